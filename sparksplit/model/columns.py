@@ -1,0 +1,148 @@
+"""A column as sparksplit sees it: one of a few Arrow types, whichever reader it came from."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.types as types
+
+from sparksplit.model.values import from_plain, to_plain
+
+INSTANT = pa.timestamp("us", "UTC")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    path: tuple[str, ...]  # through structs
+    stored: pa.DataType  # the standard type that readers deliver
+    skipped: str = ""  # why it cannot be split, if so
+    categorical: bool = False
+    from_text: bool = False
+    missing_values: tuple[Any, ...] = ()
+    collated: bool = False  # Spark would compare its text loosely
+    slot: int | None = None  # its place in an MLlib vector
+
+    @property
+    def type(self) -> pa.DataType:
+        return pa.float64() if self.from_text else self.stored
+
+    @property
+    def ordered(self) -> bool:
+        return not self.categorical and (is_number(self.type) or types.is_temporal(self.type))
+
+    @property
+    def kind(self) -> str:
+        if self.skipped:
+            return "skipped"
+        if not self.ordered:
+            return "categorical"
+        return "date" if types.is_date(self.type) else "timestamp" if types.is_timestamp(self.type) else "numeric"
+
+    def to_plain(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "path": list(self.path),
+            "type": str(self.stored),
+            "skipped": self.skipped,
+            "categorical": self.categorical,
+            "from_text": self.from_text,
+            "missing_values": [to_plain(value) for value in self.missing_values],
+            "collated": self.collated,
+            "slot": self.slot,
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Column:
+        stored = _type_named(plain["type"])
+        rest = {key: plain[key] for key in ("name", "skipped", "categorical", "from_text", "collated", "slot")}
+        markers = tuple(from_plain(value, stored) for value in plain["missing_values"])
+        return cls(path=tuple(plain["path"]), stored=stored, missing_values=markers, **rest)
+
+
+def is_number(arrow_type: pa.DataType) -> bool:
+    return types.is_integer(arrow_type) or types.is_floating(arrow_type) or types.is_decimal(arrow_type)
+
+
+def standard_type(arrow_type: pa.DataType) -> pa.DataType | None:
+    """The type that holds these values without loss, or None if they cannot be split."""
+    if types.is_dictionary(arrow_type):
+        return standard_type(arrow_type.value_type)
+    if types.is_uint64(arrow_type):
+        return pa.decimal128(20, 0)
+    if types.is_integer(arrow_type):
+        return pa.int64()
+    if types.is_floating(arrow_type):
+        return pa.float64() if types.is_float64(arrow_type) else pa.float32()
+    if types.is_decimal(arrow_type):
+        return pa.decimal128(arrow_type.precision, arrow_type.scale) if arrow_type.precision <= 38 else None
+    if types.is_timestamp(arrow_type):
+        return INSTANT if arrow_type.tz else pa.timestamp("us")
+    if types.is_date(arrow_type):
+        return pa.date32()
+    if types.is_duration(arrow_type):
+        return pa.duration("us")
+    if types.is_boolean(arrow_type) or types.is_null(arrow_type):
+        return arrow_type
+    if str(arrow_type) in ("string", "large_string", "string_view"):
+        return pa.string()
+    if str(arrow_type) in ("binary", "large_binary", "binary_view") or types.is_fixed_size_binary(arrow_type):
+        return pa.binary()
+    return None
+
+
+def wider_type(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
+    """The standard type for values of both, if there is one."""
+    pair = {first, second} - {pa.null()}
+    if len(pair) < 2:
+        return pair.pop() if pair else pa.null()
+    if pair == {pa.date32(), pa.timestamp("us")}:
+        return pa.timestamp("us")
+    if not all(map(is_number, pair)):
+        return None
+    if any(map(types.is_floating, pair)):
+        return None if any(map(types.is_decimal, pair)) else pa.float64()
+    decimals = [one if types.is_decimal(one) else pa.decimal128(19, 0) for one in pair]
+    scale = max(one.scale for one in decimals)
+    precision = scale + max(one.precision - one.scale for one in decimals)
+    return pa.decimal128(precision, scale) if precision <= 38 else None
+
+
+def column_at(path: tuple[str, ...], arrow_type: pa.DataType) -> Column:
+    stored = standard_type(arrow_type)
+    if stored is None:
+        return unsplittable(path, re.split(r"[<\[(]", str(arrow_type))[0])
+    return Column(".".join(path), path, stored)
+
+
+def unsplittable(path: tuple[str, ...], type_name: str) -> Column:
+    return Column(".".join(path), path, pa.null(), skipped=f"its type, {type_name}, cannot be split")
+
+
+def leaf_columns(fields: Iterable[pa.Field], parent: tuple[str, ...] = ()) -> Iterator[Column]:
+    for field in fields:
+        if types.is_struct(field.type):
+            yield from leaf_columns(field.type, (*parent, field.name))
+        else:
+            yield column_at((*parent, field.name), field.type)
+
+
+def named_apart(columns: Iterable[Column]) -> list[Column]:
+    """Where a column called `a.b` meets field b of struct a, the column takes backticks, as in Spark."""
+    columns = list(columns)
+    nested = Counter(column.name for column in columns if len(column.path) > 1)
+    return [
+        replace(column, name=f"`{column.name}`") if len(column.path) == 1 and nested[column.name] else column
+        for column in columns
+    ]
+
+
+def _type_named(name: str) -> pa.DataType:
+    if decimal := re.fullmatch(r"decimal128\((\d+), (-?\d+)\)", name):
+        return pa.decimal128(int(decimal[1]), int(decimal[2]))
+    return INSTANT if name == str(INSTANT) else pa.type_for_alias(name)
