@@ -1,0 +1,1 @@
+"""Arrow batches in, count tables out; and merging them."""

@@ -1,0 +1,111 @@
+"""Small integer codes for rows: by value, by day, or by the branch that they take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.types as types
+
+from sparksplit.model.arrays import decoded, key_array, keys_of, prepared, raw_numbers, without_float_twins
+from sparksplit.model.columns import Column
+from sparksplit.model.errors import SparksplitError
+from sparksplit.model.limits import MAX_SEGMENTS
+from sparksplit.model.requests import EVERYONE, ByNode, BySegment, Group
+from sparksplit.model.rules import Fork
+from sparksplit.model.values import python_values
+
+
+def encoded(array: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """A code for each row and the value for each code. Missing rows take the code after the last."""
+    if not types.is_dictionary(array.type):
+        array = pc.dictionary_encode(without_float_twins(array))
+    codes = array.indices
+    if codes.null_count:
+        codes = pc.fill_null(codes.cast(pa.int32()), len(array.dictionary))
+    return codes.to_numpy(), array.dictionary
+
+
+def codes_and_values(array: pa.Array, most: int) -> tuple[np.ndarray, list[Any]]:
+    """Like `encoded`, with only the values in use, sorted. Past `most`, just enough values to show that."""
+    codes, dictionary = encoded(array)
+    used = np.flatnonzero(np.bincount(codes, minlength=len(dictionary) + 1)[:-1])[: most + 1]
+    found = python_values(dictionary.take(used))
+    values = sorted(set(found))
+    place = {value: index for index, value in enumerate(values)}
+    recode = np.full(len(dictionary) + 1, len(values), np.int32)
+    recode[used] = [place[value] for value in found]
+    return recode.take(codes), values
+
+
+def group_codes(chunk: pa.Table, grouping: BySegment | ByNode) -> tuple[np.ndarray, list[Group]]:
+    return _node_codes(chunk, grouping) if isinstance(grouping, ByNode) else _segment_codes(chunk, grouping)
+
+
+def too_many_segments(column: Column) -> SparksplitError:
+    return SparksplitError(
+        f"Column {column.name!r} has more than {MAX_SEGMENTS:,} distinct values, too many to group by. "
+        "Choose a coarser column, or fewer of its values with where."
+    )
+
+
+def _segment_codes(chunk: pa.Table, grouping: BySegment) -> tuple[np.ndarray, list[Group]]:
+    codes, groups = np.zeros(len(chunk), np.intp), [EVERYONE]
+    for column in grouping.columns:
+        array = prepared(chunk[column.name], column)
+        if column is grouping.day:
+            array = _days(decoded(array), column, grouping.time_zone)
+        inner, values = codes_and_values(array, MAX_SEGMENTS)
+        if len(values) > MAX_SEGMENTS:
+            raise too_many_segments(column)
+        codes = codes * (len(values) + 1) + inner
+        groups = [(*group, value) for group in groups for value in [*values, None]]
+    return codes, groups
+
+
+def _days(array: pa.Array, column: Column, time_zone: str) -> pa.Array:
+    if types.is_timestamp(array.type) and array.type.tz:
+        array = pc.local_timestamp(array.cast(pa.timestamp("us", time_zone)))
+    if types.is_string(array.type):
+        array = pc.utf8_slice_codeunits(array, 0, 10)
+    try:
+        return array.cast(pa.date32(), safe=False)
+    except pa.ArrowInvalid as error:
+        raise SparksplitError(f"The date column {column.name!r} must hold dates like 2027-01-31: {error}") from None
+
+
+def _node_codes(chunk: pa.Table, grouping: ByNode) -> tuple[np.ndarray, list[Group]]:
+    codes = np.zeros(len(chunk), np.intp)
+    groups: list[Group] = []
+    arrays = {column.name: prepared(chunk[column.name], column) for column in set(grouping.columns)}
+    waiting = [(EVERYONE, np.arange(len(chunk)))]
+    while waiting:
+        node, places = waiting.pop()
+        if fork := grouping.forks.get(node):
+            branches = _branches(arrays[fork.column.name].take(places), fork)
+            branches = branches.astype(np.min_scalar_type(len(fork.rules)))
+            sizes = np.bincount(branches)
+            parts = np.split(places.take(np.argsort(branches, kind="stable")), np.cumsum(sizes)[:-1])
+            waiting += [((*node, branch), part) for branch, part in enumerate(parts) if len(part)]
+        else:
+            codes[places] = len(groups)
+            groups.append(node)
+    return codes, groups
+
+
+def branches_taken(chunk: pa.Table, fork: Fork) -> np.ndarray:
+    return _branches(prepared(chunk[fork.column.name], fork.column), fork)
+
+
+def _branches(array: pa.Array, fork: Fork) -> np.ndarray:
+    if array.null_count == len(array):
+        return np.full(len(array), fork.if_missing)
+    if fork.column.ordered:
+        numbers, present = raw_numbers(array)
+        keys, cuts = keys_of(numbers), key_array(fork.cut_keys())
+        branches = (keys > cuts[0]).astype(np.intp) if len(cuts) == 1 else np.searchsorted(cuts, keys)
+        return branches if present is None else np.where(present, branches, fork.if_missing)
+    codes, dictionary = encoded(array)
+    return np.array([*fork.branches_of(python_values(dictionary)), fork.if_missing])[codes]

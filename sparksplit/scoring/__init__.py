@@ -1,0 +1,1 @@
+"""Count tables in, splits and measures out."""

@@ -1,0 +1,77 @@
+"""Score a category feature from its whole table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparksplit.model.columns import Column
+from sparksplit.model.findings import Finding
+from sparksplit.model.options import Options
+from sparksplit.model.tables import MASS, ROWS, Categories, summed_by
+from sparksplit.scoring.category_luck import Margins, multiway_luck, two_set_luck
+from sparksplit.scoring.flags import category_flags
+from sparksplit.scoring.impurity import CRITERIA, ENTROPY, Criterion
+from sparksplit.scoring.subsets import best_two_sets
+from sparksplit.scoring.sums import Sums, divided, evidence_sums, information_values
+
+
+def score_categories(table: Categories, column: Column, options: Options) -> Finding:
+    table = table.sorted()
+    criterion = CRITERIA[options.criterion]
+    cells = table.with_missing(table.cells)
+    sums = Sums.of(cells, criterion)
+    finding = whole_feature(table, len(table), sums, evidence_sums(cells), column)
+    leaf_rows = options.leaf_rows(sums.margins.rows)
+    if options.split == "binary":
+        return in_two_sets(finding, cells, sums, criterion, leaf_rows)[0]
+    branch_of = _small_values_pooled(cells[ROWS].sum(0), leaf_rows)
+    missing_branch = int(branch_of[-1]) if table.has_missing else None
+    division = divided(table.cells, table.missing, branch_of[: len(table)], missing_branch, criterion)
+    luck = finding.information_luck
+    if criterion is not ENTROPY or leaf_rows > 1:
+        luck = multiway_luck(Margins.of(summed_by(branch_of, cells[ROWS], int(branch_of.max()) + 1)), criterion)
+    return replace(finding, division=division, bound=sums.gain(criterion), luck=luck)
+
+
+def whole_feature(table: Categories, values: int, sums: Sums, evidence: np.ndarray, column: Column) -> Finding:
+    """All that does not depend on the kind of split."""
+    return Finding(
+        table,
+        sums.totals,
+        values,
+        log_p=sums.log_p(),
+        information=sums.entropy_gain(),
+        information_luck=multiway_luck(sums.margins, ENTROPY),
+        information_values=information_values(evidence, sums.totals[MASS]),
+        flags=category_flags(table, values, sums, column),
+    )
+
+
+def in_two_sets(
+    finding: Finding, cells: np.ndarray, sums: Sums, criterion: Criterion, leaf_rows: int
+) -> tuple[Finding, np.ndarray]:
+    """The finding with the best two sets of `cells` (missing rows last), and each one's branch."""
+    sets = best_two_sets(cells, criterion, leaf_rows)
+    table = finding.table
+    present = sets.left[: cells.shape[-1] - table.has_missing]
+    # The side with fewer values reads better, so it comes first; missing alone comes last.
+    left_first = present.all() or (present.any() and (present.sum(), ~present[0]) < ((~present).sum(), present[0]))
+    branch_of = (sets.left != left_first).astype(np.intp)
+    missing_branch = int(branch_of[-1]) if table.has_missing else None
+    division = None
+    if sets.gain > 0:
+        division = divided(
+            cells[..., : len(present)], table.missing, branch_of[: len(present)], missing_branch, criterion
+        )
+    luck = two_set_luck(sums.margins, criterion, leaf_rows)
+    return replace(finding, division=division, bound=max(sets.bound, 0.0), luck=luck), branch_of
+
+
+def _small_values_pooled(sizes: np.ndarray, leaf_rows: int) -> np.ndarray:
+    """Values under `min_leaf` share the last branch, together with the next smallest if they are still too few."""
+    pooled = sizes < leaf_rows
+    if 0 < sizes[pooled].sum() < leaf_rows and not pooled.all():
+        pooled[np.where(pooled, np.inf, sizes).argmin()] = True
+    return np.where(pooled, np.count_nonzero(~pooled), np.cumsum(~pooled) - 1)

@@ -1,0 +1,37 @@
+"""Fayyad and Irani's minimum description length rule, as Weka applies it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from sparksplit.model.tables import MASS, ROWS, Bins
+from sparksplit.scoring.impurity import ENTROPY
+from sparksplit.scoring.thresholds import Cuts
+
+
+def mdl_cuts(table: Bins, leaf_rows: int) -> np.ndarray:
+    """The last bin of every interval but the last. Missing rows take no part."""
+    accepted = []
+    values = table.most_values
+    no_missing = np.zeros_like(table.missing)
+    waiting = [(0, len(table))]
+    while waiting:
+        start, stop = waiting.pop()
+        cells = table.cells[..., start:stop]
+        cut = Cuts(cells, no_missing, ENTROPY, leaf_rows).best() if stop - start > 1 else None
+        if cut and cut.gain > _cost(cells, cut.last_left, values[start:stop].sum() - 1):
+            middle = start + cut.last_left + 1
+            accepted.append(middle - 1)
+            waiting += [(start, middle), (middle, stop)]
+    return np.array(sorted(accepted), np.intp)
+
+
+def _cost(cells: np.ndarray, last_left: int, candidates: float) -> float:
+    """Bits per row that it takes to describe one more cut."""
+    left, right = cells[MASS, :, : last_left + 1].sum(-1), cells[MASS, :, last_left + 1 :].sum(-1)
+    nodes = np.stack([left + right, left, right], -1)
+    classes = np.count_nonzero(nodes, 0)
+    whole, *parts = classes * ENTROPY.spread(nodes) / nodes.sum(0)
+    return (math.log2(candidates) + math.log2(3 ** int(classes[0]) - 2) - whole + sum(parts)) / cells[ROWS].sum()

@@ -1,0 +1,112 @@
+"""Luck and p-values for the best of many cuts. Both count rows, and use the first scan's table alone."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from sparksplit.model.tables import ROWS, Bins
+from sparksplit.scoring.impurity import Criterion
+from sparksplit.scoring.shuffles import MOST_SHUFFLED_VALUES, mean_shuffled_gain
+from sparksplit.scoring.tails import log_chi_square_tail
+from sparksplit.scoring.thresholds import Cuts
+
+
+class BestOfCuts:
+    """The distribution of the largest likelihood-ratio statistic over a table's cuts, under shuffled labels.
+
+    The statistic is chi-square at each cut. Its maximum passes x if the first cut does, or if the sequence crosses x
+    later, which it does at a rate that follows the cuts' spacing in logits (Siegmund 1988).
+    """
+
+    def __init__(self, table: Bins, leaf_rows: int) -> None:
+        self._rows, self._degrees = table.totals[ROWS].sum(), len(table.classes) - 1
+        missing = table.missing[ROWS].sum()
+        left = np.cumsum(table.sizes)
+        paths = [left] if not missing else [left, np.append(0, left[:-1]) + missing]
+        spacings, twins = [], []
+        self.has_cuts = False
+        for path, twin_offset in zip(paths, (missing, -missing), strict=False):
+            path = path[(path >= leaf_rows) & (path <= self._rows - leaf_rows)]
+            self.has_cuts |= len(path) > 0
+            logits = self._logit(path)
+            spacings.append(np.diff(logits))
+            twins.append(np.abs(self._logit(path + twin_offset) - logits)[1:])
+        self._has_twins = bool(missing)
+        self._spacing, self._twin_spacing, self._length = _pooled(np.concatenate(spacings), np.concatenate(twins))
+
+    def _logit(self, left_rows: np.ndarray) -> np.ndarray:
+        left_rows = np.clip(left_rows, 0.5, self._rows - 0.5)
+        return np.log(left_rows / (self._rows - left_rows))
+
+    def _crossings(self, statistic: np.ndarray) -> np.ndarray:
+        """The logit length of the cuts, discounted for their gaps, at each level."""
+        half = np.sqrt(statistic[:, None] * self._spacing) / 2 + 1e-9
+        below = _normal_below(half)
+        overshoot = (below - 0.5) / half / (half * below + np.exp(-half * half / 2) / math.sqrt(2 * math.pi))
+        if self._has_twins:
+            # Missing on the left and on the right are two sequences, which count as one where they are alike.
+            overshoot *= _normal_below(np.sqrt(statistic[:, None] * self._twin_spacing) / 2)
+        return (overshoot * self._length).sum(1)
+
+    def luck(self) -> float:
+        """The expected best gain in bits."""
+        levels, below, hazard = _chi_square_grid(self._degrees)
+        above = 1 - below * np.exp(-hazard * self._crossings(levels))
+        mean = levels[0] + (np.diff(levels) * (above[1:] + above[:-1])).sum() / 2
+        return float(mean / (2 * self._rows * math.log(2)))
+
+    def log_p(self, gain: float) -> float:
+        statistic = 2 * self._rows * math.log(2) * gain
+        if statistic < 1e-6:
+            return 0.0
+        log_above = log_chi_square_tail(statistic, self._degrees)
+        below = max(-math.expm1(log_above), 1e-300)
+        crossings = max(float(self._crossings(np.array([statistic]))[0]), 1e-300)
+        log_rate = _log_level_density(statistic, self._degrees) + math.log(crossings) - math.log(below)
+        if max(log_above, log_rate) < -20:
+            return float(np.logaddexp(log_above, log_rate))
+        return math.log1p(-below * math.exp(-math.exp(min(log_rate, 50))))
+
+
+def shuffled_threshold_luck(table: Bins, criterion: Criterion, leaf_rows: int) -> float:
+    """For Gini and error, whose best cut has no known distribution."""
+    sizes, missing_rows = table.sizes, table.missing[ROWS].sum()
+    if len(sizes) >= MOST_SHUFFLED_VALUES:
+        left, reach = np.cumsum(sizes), math.log(sizes.sum())
+        targets = sizes.sum() / (1 + np.exp(-np.linspace(-reach, reach, MOST_SHUFFLED_VALUES - 2)))
+        sizes = table.joined(np.minimum(np.searchsorted(left, targets), len(sizes) - 1)).sizes
+
+    def search(cells: np.ndarray) -> float:
+        return float(Cuts(cells[..., :-1], cells[..., -1], criterion, leaf_rows).gains.max())
+
+    return mean_shuffled_gain(np.append(sizes, missing_rows), table.totals[ROWS], search)
+
+
+def _pooled(spacing: np.ndarray, twin_spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Thousands of spacings as a few dozen, by powers of two: mean spacing, mean twin spacing and total length."""
+    pool = np.frexp(spacing)[1]
+    pool -= pool.min(initial=0)
+    length = np.bincount(pool, spacing)
+    used = length > 0
+    means = (np.bincount(pool, spacing * values)[used] / length[used] for values in (spacing, twin_spacing))
+    return next(means), next(means), length[used]
+
+
+def _normal_below(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))  # within 0.0002
+
+
+def _log_level_density(level: float, degrees: int) -> float:
+    """ln(x f(x)) for the chi-square density f."""
+    return degrees / 2 * math.log(level / 2) - level / 2 - math.lgamma(degrees / 2)
+
+
+@lru_cache
+def _chi_square_grid(degrees: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Levels x across the distribution, with F(x) and x f(x) / F(x) at each."""
+    levels = np.linspace(max(math.sqrt(degrees) - 4, 0.01), math.sqrt(degrees) + 6, 48) ** 2
+    below = np.array([-math.expm1(log_chi_square_tail(level, degrees)) for level in levels])
+    return levels, below, np.exp([_log_level_density(level, degrees) for level in levels]) / below
