@@ -1,0 +1,1 @@
+"""Spark and in-process: the only code that knows where work runs."""

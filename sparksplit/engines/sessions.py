@@ -1,0 +1,154 @@
+"""Finding, starting and interrupting Spark sessions, and putting Spark's failures into plain words."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from sparksplit.model.errors import SparksplitError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_OLDEST_JAVA = 17
+_JAVA_FIX = (
+    "Install it (apt install openjdk-17-jre-headless, or conda install -c conda-forge openjdk=17) or set JAVA_HOME."
+)
+
+
+def is_data_frame(data: Any) -> bool:
+    """Classic or Connect, without importing pyspark."""
+    return type(data).__module__.startswith("pyspark.sql") and hasattr(type(data), "mapInArrow")
+
+
+def is_classic(spark: SparkSession) -> bool:
+    return "connect" not in type(spark).__module__
+
+
+def active_session() -> SparkSession | None:
+    for module in ("pyspark.sql.connect.session", "pyspark.sql.session"):
+        if module in sys.modules:
+            session = sys.modules[module].SparkSession.getActiveSession()
+            if session and not getattr(session, "is_stopped", False):
+                return session
+    return None
+
+
+def setting(spark: SparkSession, name: str) -> str:
+    """Empty where it is not set, or where the platform hides it."""
+    from pyspark.errors import PySparkException
+
+    try:
+        return spark.conf.get(name) or "" if name.startswith("spark.sql.") else spark.conf.get(name, "") or ""
+    except PySparkException:
+        return ""
+
+
+def start_session(
+    master: str | None = None, remote: str | None = None, defaults: Mapping[str, str] | None = None, why: str = ""
+) -> SparkSession:
+    """A quiet session. `defaults` give way to whatever spark-submit was told."""
+    need = f"Spark is needed because {why}, but" if why else "Spark cannot start:"
+    try:
+        from pyspark import SparkConf, SparkContext
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise SparksplitError(f"{need} pyspark is not installed. Install the `spark` extra, or pyspark.") from None
+    remote = remote or os.environ.get("SPARK_REMOTE")
+    settings = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false", **(defaults or {})}
+    builder = SparkSession.builder
+    if remote and not remote.startswith("local"):
+        with explained_failures():
+            return builder.remote(remote).getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:  # not under spark-submit
+        _require_java(need)
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with (
+        explained_failures(),
+        _standard_error_discarded(),
+    ):  # the JVM inherits it, and greets before any setting applies
+        if remote:
+            builder = builder.remote(remote).config("spark.connect.grpc.binding.address", "127.0.0.1")
+        else:
+            SparkContext._ensure_initialized()
+            submitted = SparkConf()
+            settings = {name: value for name, value in settings.items() if not submitted.contains(name)}
+            if "spark.log.level" in settings:  # the setting itself applies only once the context has introduced itself
+                log4j = SparkContext._jvm.org.apache.logging.log4j  # type: ignore[union-attr]
+                log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(settings["spark.log.level"]))
+            builder = builder.master(master) if master else builder
+        return builder.config(map=dict(settings)).getOrCreate()
+
+
+def _require_java(need: str) -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not (java := shutil.which(os.path.join(home, "bin", "java") if home else "java")):
+        raise SparksplitError(f"{need} there is no Java, and Spark needs Java {_OLDEST_JAVA} or later. {_JAVA_FIX}")
+    import pyspark
+
+    version = re.search(r'version "(\d+)', subprocess.run([java, "-version"], capture_output=True, text=True).stderr)
+    if not version or (int(version[1]) < _OLDEST_JAVA and not pyspark.__version__.startswith("3.")):
+        raise SparksplitError(f"{need} {java} is not Java {_OLDEST_JAVA} or later, which Spark needs. {_JAVA_FIX}")
+
+
+@contextmanager
+def _standard_error_discarded() -> Iterator[None]:
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+@contextmanager
+def cancelled_on_interrupt(spark: Any) -> Iterator[None]:
+    """Ctrl-C stops the jobs started inside, and no others."""
+    if is_classic(spark):
+        context = spark.sparkContext
+        add, remove, cancel = context.addJobTag, context.removeJobTag, context.cancelJobsWithTag
+    else:
+        add, remove, cancel = spark.addTag, spark.removeTag, spark.interruptTag
+    tag = f"sparksplit-{uuid.uuid4().hex}"
+    add(tag)
+    try:
+        yield
+    except BaseException as error:
+        # py4j wraps an interrupt that arrives while it waits.
+        if isinstance(error, KeyboardInterrupt) or isinstance(error.__context__, KeyboardInterrupt):
+            cancel(tag)
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        remove(tag)
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    """Spark's errors are pages of stack trace around one useful line."""
+    from py4j.protocol import Py4JJavaError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        text = str(error)
+        causes = (
+            re.findall(r"^\s*OSError: (.*)", text, re.MULTILINE)
+            or re.findall(r"^\s*(\w+(?:Error|Exception): .*)", text, re.MULTILINE)[-1:]
+            or re.findall(r"\[[A-Z_.]{8,}\].*", text)
+            or [line.removeprefix(": ") for line in text.splitlines() if line.strip() and "while calling" not in line]
+            or [type(error).__name__]
+        )
+        failure = SparksplitError(f"Spark failed: {causes[0][:1000]}")
+        # The trace helps, but only where it holds no credentials.
+        raise failure from (error if str(SparksplitError(text)) == text else None)

@@ -1,0 +1,131 @@
+"""What runs inside Spark's Python workers. Count tables cross the shuffle packed, several features to a row."""
+
+from __future__ import annotations
+
+import pickle
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark import TaskContext
+
+from sparksplit.counting.counter import Record, Slot
+from sparksplit.engines.stages import Share, Step, count_frame, merged
+from sparksplit.model.arrays import as_stored, decoded
+from sparksplit.model.columns import Column
+from sparksplit.model.errors import SparksplitError
+from sparksplit.model.requests import Request
+from sparksplit.sources.source import Part
+
+PACKED = "part long, lane long, tables binary"
+FAN_IN = 32
+_SCHEMA = pa.schema({"part": pa.int64(), "lane": pa.int64(), "tables": pa.binary()})
+_PACKED_BYTES = 32 * 2**20
+
+PackedRow = tuple[int, int, bytes]
+
+
+def _packed(records: Iterable[Record], parts: int, lane: int) -> Iterator[list[PackedRow]]:
+    """Rows by part, a bounded amount at a time. A user's mistake travels as a row, so that Spark does not retry it."""
+    held: defaultdict[int, list[Record]] = defaultdict(list)
+    size = 0
+    try:
+        for slot, table in records:
+            held[_part(slot, parts)].append((slot, table))
+            size += getattr(table, "nbytes", 0)
+            if size > _PACKED_BYTES:
+                yield [(part, lane, pickle.dumps(held.pop(part))) for part in list(held)]
+                size = 0
+    except SparksplitError as mistake:
+        yield [(0, lane, pickle.dumps(mistake))]
+    else:
+        yield [(part, lane, pickle.dumps(records)) for part, records in held.items()]
+
+
+def _part(slot: Slot, parts: int) -> int:
+    return zlib.crc32(repr(slot).encode()) % parts
+
+
+def unpacked(blobs: Iterable[bytes]) -> Iterator[Any]:
+    for blob in blobs:
+        content = pickle.loads(blob)
+        if isinstance(content, SparksplitError):
+            raise content
+        yield from content
+
+
+def _batch(rows: list[PackedRow]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(
+        [pa.array([row[at] for row in rows], f.type) for at, f in enumerate(_SCHEMA)], schema=_SCHEMA
+    )
+
+
+def _numbers(batches: Iterable[pa.RecordBatch]) -> Iterator[int]:
+    return (number for batch in batches for number in batch.column(0).to_pylist())
+
+
+@dataclass(frozen=True)
+class Count:
+    """For `mapInArrow`: over a DataFrame's rows or, given `shares`, over the numbers of the shares to read."""
+
+    request: Request
+    parts: int
+    shares: Sequence[Share] | None
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        if self.shares is None:
+            records = count_frame(batches, self.request)
+        else:
+            records = (record for number in _numbers(batches) for record in self.shares[number].count(self.request))
+        context = TaskContext.get()
+        yield from map(_batch, _packed(records, self.parts, (context.partitionId() if context else 0) // FAN_IN))
+        for _ in batches:
+            pass  # after a mistake: Spark reuses only a worker that has read all its input
+
+
+@dataclass(frozen=True)
+class Merge:
+    """For `applyInPandas`: add up a group's tables by (feature, value, class), then apply the step, if any."""
+
+    request: Request
+    parts: int
+    step: Step | None
+
+    def __call__(self, group: pd.DataFrame) -> pd.DataFrame:
+        records = merged(unpacked(group["tables"]), self.request, self.step)
+        rows = [row for rows in _packed(records, self.parts, int(group["lane"].iloc[0]) // FAN_IN) for row in rows]
+        return pd.DataFrame(rows, columns=_SCHEMA.names)
+
+
+@dataclass(frozen=True)
+class Apply:
+    """For `mapInArrow` over the numbers of slices: a function's result on each."""
+
+    function: Callable[[Sequence[Any]], list[Any]]
+    slices: Sequence[Sequence[Any]]
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for number in _numbers(batches):
+            try:
+                result: Any = self.function(self.slices[number])
+            except SparksplitError as mistake:
+                result = mistake
+            yield _batch([(number, 0, pickle.dumps(result))])
+
+
+@dataclass(frozen=True)
+class Read:
+    """For `mapInArrow` over the numbers of parts: their rows, for a condition that only Spark can evaluate."""
+
+    parts: Sequence[Part]
+    columns: Sequence[Column]
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for number in _numbers(batches):
+            for batch in self.parts[number].batches(self.columns, 2**16):
+                arrays = [decoded(as_stored(batch[column.name], column)) for column in self.columns]
+                yield pa.RecordBatch.from_arrays(arrays, [f"c{place}" for place in range(len(arrays))])

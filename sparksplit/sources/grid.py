@@ -1,0 +1,136 @@
+"""A table inside a grid of text cells: where its header is, and which rows are data."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparksplit.model.errors import SparksplitError
+from sparksplit.model.options import Options, flag
+from sparksplit.sources.text_types import is_marker
+
+HEAD_ROWS = 200
+_BATCH_ROWS = 2**14
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\b.{0,20}")
+_NUMBER = re.compile(r"[-+(]?[\d.,' ]*\d([eE][-+]?\d+)?\)?")
+
+Row = tuple[int, list[str]]  # the line that it ends on, and its cells
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    cells: list[str]  # as written; none if the table has no header
+    last_line: int  # the data starts after it
+    title_lines: int
+
+
+def find_header(head: Sequence[Row], options: Options, place: str) -> Header:
+    rows = [(line, [cell.strip() for cell in cells]) for line, cells in head if line > (options.skip_rows or 0)]
+    rows = [(line, cells) for line, cells in rows if any(cells)]
+    if not rows:
+        raise SparksplitError(f"{place} has no rows.")
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
+    if not options.header:
+        return Header([f"_c{index}" for index in range(len(rows[0][1]))], [], options.skip_rows or 0, 0)
+    at = 0 if options.skip_rows is not None else _header_place(rows, options.label)
+    cells, below = rows[at][1], rows[at + (options.header_rows or 1) :]
+    if len(cells) < width and below and not any(any(row[len(cells) :]) for _, row in below):
+        cells = cells + [""] * (width - len(cells))  # every data row ends in a separator
+    names = _distinct([unicodedata.normalize("NFC", c) or f"_c{i}" for i, c in enumerate(cells)], options, place)
+    if options.header_rows is None:
+        _refuse_second_header(below, place)
+    return Header(names, cells, rows[min(at + (options.header_rows or 1), len(rows)) - 1][0], at)
+
+
+def _header_place(rows: Sequence[Row], label: str | None) -> int:
+    """The first row that is filled like the table, or a later one in which the label's name appears."""
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    named = (at for at, (_, cells) in enumerate(rows[:30]) if label in cells and filled[at] >= 0.6 * usual)
+    return next(named, next(at for at, count in enumerate(filled) if count >= 0.75 * usual))
+
+
+def _distinct(names: list[str], options: Options, place: str) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        if name in taken and not options.rename_duplicates:
+            raise SparksplitError(
+                f"{place} has two columns named {name!r}. Rename one, or give {flag('rename_duplicates', True)}. "
+                f"If its first line is data, give {flag('header', False)}."
+            )
+        free = (f"{name}_{number}" for number in range(2, 2 * len(names) + 2))
+        taken[name if name not in taken else next(one for one in free if one not in taken and one not in names)] = None
+    return list(taken)
+
+
+def _refuse_second_header(rows: Sequence[Row], place: str) -> None:
+    """A row of units or types would turn every column of numbers into text."""
+    if len(rows) < 4:
+        return
+    (line, first), rest = rows[0], [cells for _, cells in rows[1:]]
+    columns = ([row[at] for row in rest if at < len(row) and not is_marker(row[at])] for at in range(len(first)))
+    above_numbers = [first[at] for at, cells in enumerate(columns) if cells and all(map(_NUMBER.fullmatch, cells))]
+    words = [cell for cell in above_numbers if not is_marker(cell)]
+    if words and not any(map(_NUMBER.fullmatch, words)):
+        raise SparksplitError(
+            f"Line {line} of {place} has {words[0]!r} above a column of numbers, like a second header line. "
+            f"Give the number of header lines, as in {flag('header_rows', 2)}; 1 keeps the line as data."
+        )
+
+
+def batches_of(rows: Iterable[list[str]], names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    rows = iter(rows)
+    while block := list(islice(rows, _BATCH_ROWS)):
+        yield pa.RecordBatch.from_arrays([pa.array(cells, pa.string()) for cells in zip(*block, strict=True)], names)
+
+
+def data_rows(
+    batches: Iterable[pa.RecordBatch], header: Header, options: Options, place: str, dropped: Counter[str]
+) -> Iterator[pa.RecordBatch]:
+    """Trimmed cells, without empty rows, repeats of the header, or the footer. What is left out is counted."""
+    footer = options.skip_footer or 0
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        batch = pa.RecordBatch.from_arrays([pc.utf8_trim_whitespace(cells) for cells in batch.columns], header.names)
+        batch = _without_rows(batch, [""] * len(header.names), "empty", dropped)
+        if len(header.cells) > 1:
+            batch = _without_rows(batch, header.cells, "repeated header", dropped)
+        if batch.num_rows:
+            held.append(batch)
+        while len(held) > 1 and sum(later.num_rows for later in held[1:]) > footer:
+            yield held.pop(0)
+    if held:
+        last = pa.Table.from_batches(held)
+        if options.skip_footer is None:
+            _refuse_total_row(last, place)
+        dropped["footer"] += min(footer, last.num_rows)
+        yield from last.slice(0, max(last.num_rows - footer, 0)).to_batches()
+
+
+def _without_rows(batch: pa.RecordBatch, cells: list[str], kind: str, dropped: Counter[str]) -> pa.RecordBatch:
+    same = pa.scalar(True)
+    for column, cell in zip(batch.columns, cells, strict=True):
+        same = pc.and_(same, pc.equal(column, cell))
+        if not same.true_count:
+            return batch
+    dropped[kind] += same.true_count
+    return batch.filter(pc.invert(same))
+
+
+def _refuse_total_row(table: pa.Table, place: str) -> None:
+    for column in table.columns:
+        if cell := column[-1].as_py():
+            if _TOTAL.fullmatch(cell) and pc.sum(pc.equal(column, cell)).as_py() == 1:
+                raise SparksplitError(
+                    f"The last row of {place} starts with {cell!r}, like a row of totals. "
+                    f"Drop it with {flag('skip_footer', 1)}, or keep it with {flag('skip_footer', 0)}."
+                )
+            return

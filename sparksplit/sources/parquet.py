@@ -1,0 +1,161 @@
+"""Parquet files read with pyarrow, to the same rows and types that Spark would give."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sparksplit.model.columns import INSTANT, Column, leaf_columns, named_apart, wider_type
+from sparksplit.model.errors import SparksplitError
+from sparksplit.sources.files import File
+from sparksplit.sources.memory import leaf_array
+from sparksplit.sources.partitions import constant_array, with_partition_columns
+from sparksplit.sources.source import Mapper, NeedsSpark, Source
+
+_PART_ROWS = 2**18
+_MOST_PARTS_PER_FILE = 64  # each part parses the file's footer again
+_BUFFER_BYTES = 2**20
+_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+_LEGACY_CALENDAR = (b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96")
+_SPARK_ONLY_TYPES = {
+    rb'"type":"udt"': "it holds MLlib vectors or another user-defined type",
+    rb'"type":"interval': "it holds intervals",
+    rb'"type":"variant"': "it holds variants",
+    rb'__COLLATIONS|"type":"string collate': "it holds collated strings",
+}
+
+Path = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The columns of a file. Files with the same schema share one."""
+
+    columns: dict[Path, Column]  # by path, in lower case unless that would make two alike
+    spark_only: str
+
+    def find(self, path: Path) -> Column | None:
+        return self.columns.get(path) or self.columns.get(_folded(path))
+
+
+@dataclass(frozen=True)
+class ParquetPart:
+    file: File
+    layout: Layout
+    row_groups: range
+    size: int
+
+    def batches(self, columns: Sequence[Column], rows: int) -> Iterator[pa.RecordBatch]:
+        found = {
+            c.name: own for c in columns if c.name not in self.file.partition and (own := self.layout.find(c.path))
+        }
+        text = {".".join(own.path) for own in found.values() if own.stored in (pa.string(), pa.binary())}
+        with self.file.named_in_errors("Parquet"), self.file.filesystem.open_input_file(self.file.path) as stream:
+            metadata = pq.read_metadata(stream) if text else None
+            parquet = pq.ParquetFile(
+                stream,
+                metadata=metadata,
+                read_dictionary=_repetitive(metadata.row_group(self.row_groups[0]), text) if metadata else None,
+                coerce_int96_timestamp_unit="us",  # nanoseconds wrap around after the year 2262
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+            )
+            names = [".".join(own.path) for own in found.values()]
+            for batch in parquet.iter_batches(rows, list(self.row_groups), names, use_threads=False):
+                arrays = [
+                    leaf_array(batch, found[column.name].path)
+                    if column.name in found
+                    else constant_array(self.file, column, batch.num_rows)
+                    for column in columns
+                ]
+                yield pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
+
+
+def _repetitive(row_group: pq.RowGroupMetaData, paths: set[str]) -> list[str]:
+    """Text that is stored as short codes. Reading other text as a dictionary would mean hashing it twice."""
+    chunks = map(row_group.column, range(row_group.num_columns))
+    return [
+        c.path_in_schema for c in chunks if c.path_in_schema in paths and c.total_uncompressed_size < 4 * c.num_values
+    ]
+
+
+def parquet_source(files: Sequence[File], partition_columns: Sequence[Column], mapper: Mapper) -> Source:
+    footers = mapper(_footers, files)
+    first_files: dict[Layout, File] = {}
+    for file, (layout, _) in zip(files, footers, strict=True):
+        first_files.setdefault(layout, file)
+    if reason := next((layout.spark_only for layout in first_files if layout.spark_only), None):
+        raise NeedsSpark(reason)
+    parts = [part for file, footer in zip(files, footers, strict=True) for part in _parts(file, *footer)]
+    columns = named_apart(with_partition_columns(_unified(first_files), partition_columns))
+    return Source(columns, parts, f"{len(files):,} Parquet file{'s' * (len(files) != 1)}")
+
+
+def _footers(files: Sequence[File]) -> list[tuple[Layout, list[int]]]:
+    """Each file's layout and the rows in its row groups."""
+    footers, layouts = [], {}
+    for file in files:
+        with file.named_in_errors("Parquet"), file.filesystem.open_input_file(file.path) as stream:
+            parquet = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
+            metadata = parquet.metadata
+            properties = metadata.metadata or {}
+            legacy = any(key in properties for key in _LEGACY_CALENDAR)
+            signature = (repr(parquet.schema).partition("\n")[2], properties.get(_SPARK_SCHEMA, b""), legacy)
+            if signature not in layouts:
+                layouts[signature] = _layout(file, parquet, *signature[1:])
+            sizes = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
+            footers.append((layouts[signature], sizes))
+    return footers
+
+
+def _layout(file: File, parquet: pq.ParquetFile, spark_schema: bytes, legacy_calendar: bool) -> Layout:
+    columns = list(leaf_columns(parquet.schema_arrow))
+    if any(column.stored == pa.timestamp("us") for column in columns):
+        leaves = map(parquet.schema.column, range(len(parquet.schema)))
+        instants = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+        columns = [replace(c, stored=INSTANT) if c.name in instants else c for c in columns]
+    # Durations are plain integers to Parquet, and so to Spark.
+    columns = [replace(c, stored=pa.int64()) if pa.types.is_duration(c.stored) else c for c in columns]
+    reason = next((why for sign, why in _SPARK_ONLY_TYPES.items() if re.search(sign, spark_schema)), "")
+    if legacy_calendar and any(pa.types.is_temporal(column.stored) for column in columns):
+        reason = "its dates are in Spark's legacy calendar"
+    # Names match across files whatever their case, unless one file needs case to tell two columns apart.
+    spellings = Counter(_folded(column.path) for column in columns)
+    keyed = {c.path if spellings[_folded(c.path)] > 1 else _folded(c.path): c for c in columns}
+    if len(keyed) < len(columns):
+        repeated = Counter(column.path for column in columns).most_common(1)[0][0]
+        raise SparksplitError(f"{file.path} has two columns named {'.'.join(repeated)!r}. Rename one of them.")
+    return Layout(keyed, reason)
+
+
+def _folded(path: Path) -> Path:
+    return tuple(name.lower() for name in path)
+
+
+def _unified(first_files: dict[Layout, File]) -> list[Column]:
+    """Every column of any file, in a type that holds all of its values."""
+    seen: dict[Path, tuple[Column, File]] = {}
+    for layout, file in first_files.items():
+        for key, column in layout.columns.items():
+            earlier, earlier_file = seen.setdefault(key, (column, file))
+            if earlier.stored != column.stored or earlier.skipped != column.skipped:
+                wider = wider_type(earlier.stored, column.stored)
+                clash = f"it is {earlier.stored} in {earlier_file.path} but {column.stored} in {file.path}"
+                skipped = earlier.skipped or column.skipped or ("" if wider else f"{clash}; give it one type")
+                seen[key] = replace(earlier, stored=pa.null() if skipped else wider, skipped=skipped), earlier_file
+    return [column for column, _ in seen.values()]
+
+
+def _parts(file: File, layout: Layout, sizes: list[int]) -> Iterator[ParquetPart]:
+    least = max(_PART_ROWS, sum(sizes) // _MOST_PARTS_PER_FILE)
+    start = rows = 0
+    for index, size in enumerate(sizes, 1):
+        rows += size
+        if rows and (rows >= least or index == len(sizes)):
+            yield ParquetPart(file, layout, range(start, index), rows)
+            start, rows = index, 0

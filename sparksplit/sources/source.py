@@ -1,0 +1,54 @@
+"""What every reader but Spark's hands to an engine: columns, and parts that can be read anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import pyarrow as pa
+
+from sparksplit.model.columns import Column
+
+if TYPE_CHECKING:
+    from sparksplit.sources.conditions import Condition
+
+# Applies a function to slices of a list, wherever the engine works, and joins the resulting lists.
+Mapper = Callable[[Callable[[Sequence[Any]], list[Any]], Sequence[Any]], list[Any]]
+
+
+class NeedsSpark(Exception):
+    """Only Spark can read this as Spark would. `reason` reads on from "because"."""
+
+    def __init__(self, reason: str, spark_format: str = "parquet") -> None:
+        super().__init__(reason, spark_format)
+        self.reason, self.spark_format = reason, spark_format
+
+
+class Part(Protocol):
+    @property
+    def size(self) -> int:
+        """About how many rows, to share work evenly."""
+
+    def batches(self, columns: Sequence[Column], rows: int) -> Iterator[pa.RecordBatch]:
+        """These columns under their names, about `rows` at a time."""
+
+
+@dataclass
+class Source:
+    columns: list[Column]
+    parts: Sequence[Part]
+    description: str
+    columnar: bool = True  # reading some columns costs less than reading all
+    condition: Condition | None = None
+    notes: list[tuple[str | None, str]] = field(default_factory=list)  # about a column, or about all
+    doubts: dict[str, str] = field(default_factory=dict)  # errors to raise if the column is used
+
+
+def read_parts(
+    parts: Iterable[Part], columns: Sequence[Column], condition: Condition | None, rows: int
+) -> Iterator[pa.RecordBatch]:
+    needed = {column.name: column for column in [*columns, *(condition.columns if condition else ())]}
+    for part in parts:
+        for batch in part.batches(list(needed.values()), rows):
+            yield batch.filter(condition.mask(batch)) if condition else batch

@@ -1,0 +1,210 @@
+"""A text column's type, decided from all of its cells. Evidence adds up, so files can be surveyed anywhere."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparksplit.model.errors import listing
+from sparksplit.model.limits import MAX_CLASSES
+from sparksplit.model.options import Options, flag
+from sparksplit.model.values import value_text
+from sparksplit.sources.readings import DRESSED, READINGS, units, without
+
+MARKERS = ("NA", "N/A", "n/a", "?", "NULL", "null", "NaN", "nan", "<NA>", "#N/A", "\\N")
+# These can be real categories, so they mean missing only among numbers or dates.
+_AMONG_VALUES = ("-", "--", ".", "na", "n.a.", "none", "nil", "missing", "unknown", "NaT")
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+_ALL_MARKERS = {
+    *MARKERS,
+    *_SPREADSHEET_ERRORS,
+    *(spelling for word in _AMONG_VALUES for spelling in (word, word.upper(), word.title())),
+}
+_GLANCE = 32
+_MOSTLY = 0.75
+_DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+def is_marker(cell: str) -> bool:
+    return not cell or cell in _ALL_MARKERS
+
+
+def _markers(name: str, options: Options, among_values: bool) -> list[str]:
+    """A list given for one text column replaces the usual markers; any other list adds to them, unless empty."""
+    own = [value_text(marker) if marker != "" else "" for marker in options.markers(name)]
+    replaced = options.missing_values == () or (
+        isinstance(options.missing_values, dict) and name in options.missing_values
+    )
+    usual = _ALL_MARKERS if among_values else () if replaced else MARKERS
+    return ["", *usual, *(marker.strip() for marker in own)]
+
+
+@dataclass
+class Evidence:
+    readings: set[str] = field(default_factory=lambda: set(READINGS))  # that fit every cell so far
+    example: str | None = None  # a cell that is not missing
+    misfit: str | None = None  # the cell that spoiled a column of mostly numbers or dates
+    markers: Counter[str] = field(default_factory=Counter)
+    units: set[str] = field(default_factory=set)
+    spans: dict[str, tuple[int, int]] = field(default_factory=dict)  # years covered under each order of a date
+    spellings: Counter[str] = field(default_factory=Counter)  # of the label
+
+    def observe(self, text: pa.Array, name: str, options: Options) -> None:
+        marked = pc.is_in(text, value_set=pa.array(_markers(name, options, True)))
+        if marked.true_count:
+            self.markers.update(_frequencies(text.filter(marked)))
+        if name == options.label and len(self.spellings) <= 10 * MAX_CLASSES:
+            self.spellings.update(_frequencies(text))
+        cells = text.filter(pc.invert(marked)) if marked.true_count else text
+        if not len(cells) or not self.readings:
+            return
+        fitting = self._fitting(cells)
+        if not fitting:
+            self.misfit = self._misfit(cells)
+        if fitting & {"integer", "float"}:
+            self.units.add("")
+        elif fitting & set(DRESSED):
+            self.units |= units(cells)
+        for reading in fitting:
+            if READINGS[reading].style in _DATE_ORDERS:
+                years = pc.min_max(pc.year(READINGS[reading].convert(cells))).as_py()
+                self._widen(READINGS[reading].style, years["min"], years["max"])
+        self.readings, self.example = fitting, self.example or cells[0].as_py()
+
+    def _fitting(self, cells: pa.Array) -> set[str]:
+        fitting: set[str] = set()
+        has_digit = any(map(str.isdigit, cells[0].as_py()))
+        for name, reading in READINGS.items():
+            untried = name in self.readings and name not in fitting and (has_digit or name in ("float", "boolean"))
+            if untried and all(reading.fits(part).false_count == 0 for part in (cells[:_GLANCE], cells)):
+                fitting |= {name, *reading.implies}
+            if name == "boolean" and fitting:
+                break  # only dates follow, and no number is a date
+        return fitting & self.readings
+
+    def _misfit(self, cells: pa.Array) -> str | None:
+        for name in ("float", *DRESSED, "iso time", "dmy time", "mdy time"):
+            reading = READINGS[name]
+            if name in self.readings and (self.example or reading.fits(cells[:_GLANCE]).true_count):
+                fits = reading.fits(cells)
+                if self.example or fits.true_count >= _MOSTLY * len(cells):
+                    return cells.filter(pc.invert(fits))[0].as_py()
+        return None
+
+    def _widen(self, style: str, first: int, last: int) -> None:
+        earlier = self.spans.get(style, (first, last))
+        self.spans[style] = (min(first, earlier[0]), max(last, earlier[1]))
+
+    def absorb(self, other: Evidence) -> None:
+        if self.readings and other.readings and not self.readings & other.readings:
+            self.misfit = other.example
+        self.readings &= other.readings
+        self.example, self.misfit = self.example or other.example, self.misfit or other.misfit
+        self.markers += other.markers
+        self.units |= other.units
+        self.spellings += other.spellings
+        for style, span in other.spans.items():
+            self._widen(style, *span)
+
+    @property
+    def decimal_marks(self) -> set[str]:
+        return {READINGS[name].style for name in self.readings} & {"point", "comma"} if self.example else set()
+
+
+def _frequencies(text: pa.Array) -> dict[str, int]:
+    return dict(zip(*(part.to_pylist() for part in text.value_counts().flatten()), strict=True))
+
+
+@dataclass(frozen=True)
+class Typing:
+    """How to turn one column's text into values."""
+
+    reading: str | None
+    markers: tuple[str, ...]
+    respelled: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    doubt: str = ""
+
+    @property
+    def type(self) -> pa.DataType:
+        return READINGS[self.reading].type if self.reading else pa.string()
+
+    def apply(self, text: pa.Array) -> pa.Array:
+        text = without(text, pa.array(self.markers))
+        if self.reading:
+            return READINGS[self.reading].convert(text)
+        if not self.respelled and pc.string_is_ascii(text).false_count == 0:
+            return text
+        distinct = pc.dictionary_encode(text)
+        # Some systems save an accent as a character of its own.
+        names = [unicodedata.normalize("NFC", self.respelled.get(one, one)) for one in distinct.dictionary.to_pylist()]
+        return pa.array(names, pa.string()).take(distinct.indices)
+
+
+def decide(name: str, evidence: Evidence, options: Options, decimal: str | None, usual_decimal: str | None) -> Typing:
+    """`decimal` is the mark that the options or other columns show, and `usual_decimal` what the file suggests."""
+    candidates = [reading for reading in READINGS if reading in evidence.readings] if evidence.example else []
+    if len(evidence.units) > 1:
+        candidates = [reading for reading in candidates if reading not in DRESSED]
+    if name in options.categorical:
+        candidates = [reading for reading in candidates if reading in ("integer", "wide")]
+    doubt, notes = "", []
+    styles = {READINGS[reading].style for reading in candidates}
+    if "" not in styles and styles >= {"point", "comma"}:
+        style = decimal or ("point" if "float" in candidates and usual_decimal != "comma" else usual_decimal)
+        if style is None or (not decimal and style == "comma"):
+            doubt = (
+                f"Column {name!r} holds numbers like {evidence.example!r}, whose mark may be decimal or may group "
+                f"thousands. Settle it with {flag('decimal', 'point')} or {flag('decimal', 'comma')}."
+            )
+        candidates = [reading for reading in candidates if READINGS[reading].style == style]
+    elif orders := _date_orders(styles, evidence, options):
+        if len(orders) > 1:
+            choices = " or ".join(flag("date_order", order) for order in orders)
+            doubt = (
+                f"Column {name!r} holds dates like {evidence.example!r}, which read two ways. Settle it with {choices}."
+            )
+        candidates = [reading for reading in candidates if READINGS[reading].style == orders[0]]
+
+    reading = candidates[0] if candidates else None
+    markers = _markers(name, options, among_values=bool(reading))
+    if reading and reading not in ("integer", "wide", "float", "boolean") and not reading.startswith("iso"):
+        value = READINGS[reading].convert(pa.array([evidence.example]))[0].as_py()
+        notes.append(f"Column {name!r} was converted: {evidence.example!r} is {value_text(value)}.")
+    if not reading and name not in options.categorical and (evidence.misfit or len(evidence.units) > 1):
+        cause = (
+            repr(evidence.misfit) if evidence.misfit else f"mixed units ({listing(sorted(map(repr, evidence.units)))})"
+        )
+        notes.append(f"Column {name!r} was read as text because of {cause}. If that means missing, use missing_values.")
+    if found := {marker: rows for marker, rows in evidence.markers.items() if marker and marker in markers}:
+        keep = "" if reading else f" To keep them, give --missing-values '{name}=' (missing_values={{{name!r}: []}})."
+        cells = listing([f"{rows:,} x {marker!r}" for marker, rows in sorted(found.items())])
+        notes.append(f"Column {name!r} has cells that were read as missing: {cells}.{keep}")
+    respelled = {} if reading or name in options.categorical else _respelled(evidence.spellings, markers)
+    if respelled:
+        pairs = listing([f"{variant!r} as {usual!r}" for variant, usual in respelled.items()])
+        notes.append(f"The label's spellings were merged: {pairs}. To keep them apart, list it in categorical.")
+    return Typing(reading, tuple(markers), respelled, tuple(notes), doubt)
+
+
+def _date_orders(styles: set[str], evidence: Evidence, options: Options) -> list[str]:
+    orders = [order for order in _DATE_ORDERS if order in styles]
+    if options.date_order in orders:
+        return [options.date_order]
+    years = {order: evidence.spans[order][1] - evidence.spans[order][0] for order in orders}
+    # 31/01/24 could be in 2031, but not if that spreads the column over more years.
+    if len(orders) > 1 and "ymd" in orders and years["ymd"] > min(years.values()):
+        orders.remove("ymd")
+    return orders
+
+
+def _respelled(spellings: Counter[str], markers: list[str]) -> dict[str, str]:
+    """Spellings that differ only in case, each to the most frequent one."""
+    usual: dict[str, str] = {}
+    for spelling in sorted(spellings.keys() - markers, key=lambda spelling: (-spellings[spelling], spelling)):
+        usual.setdefault(spelling.casefold(), spelling)
+    return {one: usual[one.casefold()] for one in sorted(spellings.keys() - markers) if usual[one.casefold()] != one}
