@@ -1,0 +1,3 @@
+from sparksplit.cli.main import main
+
+main()

@@ -1,0 +1,62 @@
+"""The entry point. It returns on success and raises SystemExit on failure, as a Databricks wheel task needs."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from sparksplit.cli.parser import COMMANDS, build_parser, library_options, read_value
+from sparksplit.model.errors import SparksplitError, nearest
+
+BAD_INPUT, CHECK_FAILED, INTERRUPTED = 2, 3, 130
+
+
+def main(arguments: Sequence[str] | None = None, spark_defaults: Path | None = None) -> None:
+    """With `spark_defaults`, a properties file, the work runs on Spark with those settings as its defaults."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")  # addressed to programmers
+    try:
+        failures = _run(sys.argv[1:] if arguments is None else arguments, spark_defaults)
+        sys.stdout.flush()
+    except SparksplitError as error:
+        _report(f"sparksplit: {error}".split("\n"))
+        raise SystemExit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        _report(["sparksplit: interrupted"])
+        raise SystemExit(INTERRUPTED) from None
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return
+    if failures:
+        _report(failures)
+        raise SystemExit(CHECK_FAILED)
+
+
+def _run(arguments: Sequence[str], spark_defaults: Path | None) -> list[str]:
+    parsed, unknown = build_parser().parse_known_args(arguments or ["--help"])
+    written = vars(parsed)
+    command, paths = written.pop("command"), written.pop("paths", [])
+    flags = [f"--{name.replace('_', '-')}" for name in (*library_options(command), *COMMANDS[command][2])]
+    problems = [f"There is no option {word}. {nearest(word, flags)}" for word in unknown if word.startswith("-")]
+    if unknown and not problems:
+        problems = [f"{unknown[0]!r} belongs to no option. Put paths first, and separate a list's items with commas."]
+
+    from sparksplit.cli import commands
+    from sparksplit.cli.invocations import Invocation
+    from sparksplit.cli.progress import progress_shown
+
+    values = {name: read_value(name, value) for name, value in written.items()}
+    invocation = Invocation(command, paths, values, problems, spark_defaults)
+    with progress_shown(invocation.may_chatter):
+        return getattr(commands, command)(invocation)
+
+
+def _report(lines: Sequence[str]) -> None:
+    from sparksplit.views.words import printable
+
+    print(*map(printable, lines), sep="\n", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Saved counts, windows of days, drift, and published results."""

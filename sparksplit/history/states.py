@@ -1,0 +1,150 @@
+"""The mergeable state of some rows, and how the states of different days are brought together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.types as types
+
+from sparksplit.counting.merge import merged_bins, merged_categories, merged_totals
+from sparksplit.model.arrays import key_array
+from sparksplit.model.columns import Column, wider_type
+from sparksplit.model.errors import SparksplitError, raise_together
+from sparksplit.model.requests import EVERYONE, Group, Key, Target
+from sparksplit.model.tables import Bins, Categories, Totals
+from sparksplit.model.values import from_key, to_key
+
+Table = Bins | Categories
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    target: Target
+    segment: Column | None
+    columns: tuple[Column, ...]
+    totals: dict[Group, Totals]
+    tables: dict[Key, Table]
+    origin: str = ""  # what messages call it
+
+    @property
+    def roles(self) -> dict[str, str | None]:
+        target = self.target
+        roles = {"label": target.label, "weight": target.weight, "frequency": target.frequency, "by": self.segment}
+        return {role: column and column.name for role, column in roles.items()}
+
+
+def merged_states(states: Sequence[State]) -> State:
+    states = harmonised(states)
+    groups = dict.fromkeys(group for state in states for group in state.totals)
+    tables: dict[Key, list] = {}
+    for state in states:
+        for key, table in state.tables.items():
+            tables.setdefault(key, []).append(table)
+    return State(
+        states[0].target,
+        states[0].segment,
+        tuple({column.name: column for state in states for column in state.columns}.values()),
+        {group: merged_totals([s.totals[group] for s in states if group in s.totals]) for group in groups},
+        {key: merged_table(parts) for key, parts in tables.items()},
+        states[0].origin if len(states) == 1 else f"{states[0].origin.partition(' to ')[0]} to {states[-1].origin}",
+    )
+
+
+def merged_table(parts: Sequence) -> Table:
+    return merged_bins(parts) if isinstance(parts[0], Bins) else merged_categories(parts)
+
+
+def harmonised(states: Sequence[State]) -> list[State]:
+    """The same states with one type per column, or an error where they cannot mean the same thing."""
+    first = states[0]
+    raise_together(
+        [
+            f"Counts cannot be merged: {role} is {name!r} in {first.origin}, but {other.roles[role]!r} in {other.origin}. "
+            "Count them with the same options."
+            for other in [state for state in states if state.roles != first.roles][:1]
+            for role, name in first.roles.items()
+            if name != other.roles[role]
+        ]
+    )
+    label = _common([(state.target.label, state) for state in states if state.target.label])
+    segment = _common([(state.segment, state) for state in states if state.segment]) if first.segment else None
+    versions: dict[str, list[tuple[Column, State]]] = {}
+    for state in states:
+        for column in state.columns:
+            versions.setdefault(column.name, []).append((column, state))
+    # A day on which a column is wholly missing says nothing about its type.
+    common = {
+        name: _common(
+            [(column, state) for column, state in seen if len(state.tables.get((EVERYONE, name), ()))] or seen[:1]
+        )
+        for name, seen in versions.items()
+    }
+    return [_converted(state, common, replace(first.target, label=label), segment) for state in states]
+
+
+def _common(versions: Sequence[tuple[Column, State]]) -> Column:
+    common, first = versions[0]
+    for column, state in versions[1:]:
+        if column == common:
+            continue
+        wider = wider_type(common.type, column.type)
+        if wider is None or common.ordered != column.ordered:
+            raise _type_change(column, state, f"{_described(common)} in {first.origin}")
+        if set(column.missing_values) != set(common.missing_values):
+            raise SparksplitError(
+                f"Column {column.name!r} has other missing_values in {state.origin} than in {first.origin}. "
+                "Count them with the same options."
+            )
+        if wider != common.type:
+            common = replace(common, stored=wider, from_text=False)
+    return common
+
+
+def _described(column: Column) -> str:
+    return f"{column.type}{' (categorical)' * column.categorical}"
+
+
+def _type_change(column: Column, state: State, other: str) -> SparksplitError:
+    return SparksplitError(
+        f"Column {column.name!r} is {_described(column)} in {state.origin}, but {other}, and its counts cannot be "
+        "converted without loss. Count those rows again with one type, or leave the column out with exclude."
+    )
+
+
+def _converted(state: State, common: dict[str, Column], target: Target, segment: Column | None) -> State:
+    own = {column.name: column for column in state.columns}
+    tables = {}
+    for (group, name), table in state.tables.items():
+        old, new = own[str(name)], common[str(name)]
+        try:
+            tables[group, name] = (
+                table if (old.type, old.ordered) == (new.type, new.ordered) else _widened(table, old, new)
+            )
+        except (ValueError, ArithmeticError):
+            raise _type_change(old, state, f"{_described(new)} elsewhere") from None
+    return replace(state, target=target, segment=segment, columns=tuple(common[name] for name in own), tables=tables)
+
+
+def _widened(table: Table, old: Column, new: Column) -> Table:
+    if not len(table):
+        if new.ordered:
+            return Bins(table.classes, table.cells, table.missing, key_array([]), key_array([]), 0)
+        return Categories(table.classes, table.cells, table.missing, pa.array([], new.type))
+    if isinstance(table, Categories):
+        return replace(table, values=table.values.cast(new.type))
+    if types.is_floating(old.type) or (not types.is_temporal(old.type) and _scale(old.type) == _scale(new.type)):
+        return table  # the keys are the same
+    # Other types have other bins, so only a table that still has every value can move.
+    values = [from_key(key, old.type) for key in table.low]
+    keys = key_array([to_key(value, new.type) for value in values])
+    exact = types.is_temporal(old.type) or all(from_key(k, new.type) == v for k, v in zip(keys, values, strict=True))
+    if not (exact and np.all(table.single_valued)):
+        raise ValueError
+    return replace(table, low=keys, high=keys)
+
+
+def _scale(arrow_type: pa.DataType) -> int | None:
+    return arrow_type.scale if types.is_decimal(arrow_type) else 0 if types.is_integer(arrow_type) else None

@@ -1,0 +1,50 @@
+"""The result of `select`."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+import pandas as pd
+
+from sparksplit.search.selection import Candidate
+from sparksplit.views import pages, terminal
+
+
+@dataclass(eq=False, repr=False)
+class Selection:
+    label: str
+    method: str
+    picks: list[Candidate]
+    others: list[Candidate]
+    left_out: dict[str, str]  # never candidates, with the reason
+    notes: list[str]
+
+    @property
+    def features(self) -> list[str]:
+        """In the order picked."""
+        return [candidate.name for candidate in self.picks]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Per pick: its information alone, the least that it adds to any one earlier pick, and the method's merit."""
+        rows = [(at, one.name, one.alone, one.adds, one.merit(self.method)) for at, one in enumerate(self.picks, 1)]
+        return pd.DataFrame(rows, columns=["pick", "feature", "information", "adds", "merit"])
+
+    @property
+    def passed_over(self) -> pd.DataFrame:
+        """Features that alone say more than some pick does, each with the pick that leaves it least to add."""
+        weakest = min((pick.alone for pick in self.picks), default=0.0)
+        passed = [one for one in self.others if one.significant and (one.alone >= weakest or one.redundant)]
+        rows = [(one.name, one.alone, one.adds, one.covered_by) for one in sorted(passed, key=lambda one: -one.alone)]
+        return pd.DataFrame(rows, columns=["feature", "information", "adds", "redundant_with"])
+
+    def to_json(self) -> str:
+        tables = {"picks": self.to_pandas().to_dict("records"), "passed_over": self.passed_over.to_dict("records")}
+        plain = {"label": self.label, "method": self.method, "features": self.features, **tables}
+        return json.dumps(plain | {"left_out": self.left_out, "notes": self.notes}, indent=2)
+
+    def __repr__(self) -> str:
+        return terminal.selection_text(self)
+
+    def _repr_html_(self) -> str:
+        return pages.selection_fragment(self)

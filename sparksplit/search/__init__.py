@@ -1,0 +1,1 @@
+"""What to count next: second looks, trees, feature selection."""

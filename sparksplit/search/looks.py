@@ -1,0 +1,151 @@
+"""A first scan, then as many narrow looks as it takes to settle the thresholds that matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow.types as types
+
+from sparksplit.counting.counter import check_size
+from sparksplit.engines.opening import Dataset
+from sparksplit.model.errors import SparksplitError
+from sparksplit.model.findings import Finding
+from sparksplit.model.limits import MAX_BINS, MAX_ROWS, TIE
+from sparksplit.model.options import Options, flag
+from sparksplit.model.requests import EVERYONE, Group, Key, Request, Windows
+from sparksplit.model.tables import Bins, Overflow, Totals, all_classes
+from sparksplit.scoring.flags import CHANGED
+from sparksplit.scoring.numbers import refine_numbers
+from sparksplit.scoring.scorer import Refine, Score, Summarise
+from sparksplit.scoring.standings import is_passed_over, past_tolerance, positive_class, standings
+
+_EXACT_CELLS = 2**18
+_FINER_CELLS = 2**16
+_BUCKET_CELLS = 2**20
+_MOST_BUCKETS = 2**16
+
+
+@dataclass
+class Looks:
+    """What is known so far, per group of rows. Each group's findings are in the order of the columns."""
+
+    totals: dict[Group, Totals]
+    findings: dict[Group, dict[str, Finding]]
+
+    def without_small_segments(self, min_rows: int) -> Looks:
+        kept = (group for group, totals in self.totals.items() if group == EVERYONE or totals.rows >= min_rows)
+        return Looks(self.totals, {group: self.findings[group] for group in kept})
+
+
+def first_look(dataset: Dataset, request: Request, options: Options) -> Looks:
+    score = Score({column.name: column for column in request.features}, options)
+    results = dataset.scan(f"Counting {len(request.features):,} features", request, score)
+    totals = checked_totals(results, request, options)
+    if large := frozenset(key for key, result in results.items() if isinstance(result, Overflow)):
+        again = in_buckets(request, large, totals)
+        recounted = dataset.scan(
+            f"Counting {len(again.features):,} large categories", again, Summarise(totals, options), score
+        )
+        for key in large:
+            if key not in recounted:
+                raise SparksplitError(
+                    "The data changed beyond recognition between two scans. Save it, and rank the copy."
+                )
+            same = np.allclose(recounted[key].totals, totals[key[0]].cells, rtol=1e-9, atol=0)
+            results[key] = recounted[key] if same else replace(recounted[key], flags=recounted[key].flags | CHANGED)
+    return Looks(totals, by_group(results, request, totals))
+
+
+def by_group(
+    results: Mapping[Key, Any], request: Request, totals: Mapping[Group, Totals]
+) -> dict[Group, dict[str, Any]]:
+    names = [column.name for column in request.features]
+    return {group: {name: results[group, name] for name in names if (group, name) in results} for group in totals}
+
+
+def in_buckets(request: Request, keys: frozenset[Key], totals: Mapping[Group, Totals]) -> Request:
+    """Enough buckets that each fits a worker even if no value repeats."""
+    cells = max(totals[group].rows * max(len(totals[group].classes), 4) for group, _ in keys)
+    return request.narrowed(keys, buckets=min(math.ceil(cells / _BUCKET_CELLS), _MOST_BUCKETS))
+
+
+def checked_totals(results: Mapping[Key, Any], request: Request, options: Options) -> dict[Group, Totals]:
+    totals = {group: result for (group, name), result in results.items() if name is None}
+    classes = all_classes(total.classes for total in totals.values())
+    check_size(request, totals, len(classes))
+    rows = totals[EVERYONE].rows if EVERYONE in totals else sum(total.rows for total in totals.values())
+    label = request.target.label
+    if not rows:
+        if label and any(total.unlabelled for total in totals.values()):
+            raise SparksplitError(f"There are no rows to rank: the label {label.name!r} is missing in every one.")
+        raise SparksplitError(f"The data has no rows{f' where {options.where}' if options.where else ''}.")
+    if rows >= MAX_ROWS:
+        raise SparksplitError(
+            f"The frequencies add up to {rows:.3g} rows; counts are exact only below 2^53. Scale them."
+        )
+    fractional = label and label.ordered and (types.is_floating(label.type) or types.is_decimal(label.type))
+    if label and fractional and not request.target.intervals and len(classes) > max(20, math.sqrt(rows)):
+        if any(value % 1 for value in classes):
+            raise SparksplitError(
+                f"The label {label.name!r} looks continuous: {len(classes):,} distinct numbers in {rows:,} rows. Rank "
+                f"against its quantiles with {flag('label_bins', 10)}, or list it in categorical if they are classes."
+            )
+    return totals
+
+
+def look_closer(dataset: Dataset, request: Request, options: Options, looks: Looks) -> None:
+    """Recount inside the bins that could hide a better cut, until none that matters can."""
+    while unsettled := {
+        (group, name): findings[name]
+        for group, findings in looks.findings.items()
+        for name in _unsettled(findings, looks.totals[group], options)
+    }:
+        windows: dict[Key, Windows] = {key: _open_windows(finding) for key, finding in unsettled.items()}
+        again = request.narrowed(frozenset(windows), windows=windows, inside_only=True)
+        purpose = f"Looking closer at {len(again.features):,} feature{'s' * (len(again.features) > 1)}"
+        refined = dataset.scan(purpose, again, Refine(dict(unsettled.items()), windows, options))
+        for (group, name), finding in unsettled.items():
+            key = (group, name)
+            looks.findings[group][name] = refined.get(key) or refine_numbers(finding, None, windows[key], options)
+
+
+def _unsettled(findings: Mapping[str, Finding], totals: Totals, options: Options) -> list[str]:
+    """Features past the tolerance, the leader, and any that could yet overtake it."""
+    open_ones = {
+        name: finding
+        for name, finding in findings.items()
+        if finding.ceilings is not None and finding.bound > finding.cut_gain and "input_changed" not in finding.flags
+    }
+    if not open_ones or options.split == "multiway":
+        return [name for name, finding in open_ones.items() if past_tolerance(finding, options)]
+    positive = options.positive if options.positive in totals.classes else positive_class(totals, None)
+    ranked = standings(findings, totals, options, positive)
+    leader = next(iter(ranked))
+
+    def could_lead(name: str, finding: Finding) -> bool:
+        if options.rank_by not in ("score", "gain") or is_passed_over(finding, options):
+            return False
+        best_possible = getattr(ranked[name], options.rank_by) + finding.bound - finding.gain
+        return findings[leader].division is None or best_possible >= getattr(ranked[leader], options.rank_by) - TIE
+
+    return [n for n, f in open_ones.items() if n == leader or past_tolerance(f, options) or could_lead(n, f)]
+
+
+def _open_windows(finding: Finding) -> Windows:
+    assert isinstance(finding.table, Bins) and finding.ceilings is not None
+    return windows_over(finding.table, np.flatnonzero(finding.ceilings))
+
+
+def windows_over(table: Bins, opened: np.ndarray) -> Windows:
+    """Every value on its own if the bins hold few rows; otherwise each bin in parts, in proportion to its rows."""
+    low, high, values = table.low[opened], table.high[opened], table.most_values[opened]
+    shifts = np.zeros(len(opened), np.int64)
+    if values.sum() > max(_EXACT_CELLS // len(table.classes), MAX_BINS):
+        parts = np.maximum(values / values.sum() * max(_FINER_CELLS // len(table.classes), MAX_BINS), 16)
+        for place in np.flatnonzero(values > parts):
+            shifts[place] = ((int(high[place]) - int(low[place])) // int(parts[place])).bit_length()
+    return Windows(low, high, shifts)

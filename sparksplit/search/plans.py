@@ -1,0 +1,179 @@
+"""Options checked against the data's columns. Every mistake is reported together, before any scan."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.types as types
+
+from sparksplit.engines.opening import Dataset, open_data
+from sparksplit.model.columns import Column, is_number
+from sparksplit.model.errors import SparksplitError, nearest, raise_together
+from sparksplit.model.limits import MAX_FEATURES
+from sparksplit.model.options import READING, Options, flag, names_in, read_options
+from sparksplit.model.requests import BySegment, Request, Target
+from sparksplit.model.values import from_key, to_key, value_text
+
+
+@dataclass(frozen=True)
+class Plan:
+    dataset: Dataset
+    options: Options
+    target: Target
+    columns: tuple[Column, ...]  # the features, with those that must be skipped
+    segment: Column | None
+    notes: tuple[str, ...]
+    day: Column | None = None
+
+    @property
+    def features(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if not column.skipped)
+
+    def request(self) -> Request:
+        grouping = BySegment(self.segment) if self.segment else None
+        return Request(self.target, self.features, grouping, also_everyone=True)
+
+
+def make_plan(data: Any, given: Mapping[str, Any], groups: Collection[str], spark: Any, day: str | None = None) -> Plan:
+    options, problems = read_options(given, groups)
+    if any(problem.startswith(f"{name} must") for problem in problems for name in names_in(READING)):
+        raise_together(problems)  # without these, the data might be misread
+    try:
+        dataset = open_data(data, options, spark)
+    except SparksplitError as error:
+        raise_together([*problems, str(error)])
+    resolver = Resolver(dataset.source.columns, options, problems)
+    roles = {role: getattr(options, role) for role in ("label", "weight", "frequency", "by")} | {"date_column": day}
+    label, weight, frequency, segment, day_column = (resolver.single(role, name) for role, name in roles.items())
+    columns = resolver.features(set(roles.values()))
+    used = {*roles.values(), *(column.name for column in columns)}
+    problems += [doubt for name, doubt in dataset.source.doubts.items() if name in used]
+    if label and options.label_bins and not label.ordered:
+        problems.append(f"label_bins needs a numeric label, and {label.name!r} is not one.")
+    if label is None and options.header and not getattr(dataset.source, "columnar", True):
+        if sum(column.name.lstrip("-").replace(".", "").isdigit() for column in dataset.source.columns) > 1:
+            problems.append(f"If the file's first line is data, give {flag('header', False)}.")
+    raise_together(problems)
+    notes = tuple(note for name, note in dataset.source.notes if name is None or name in used)
+    return Plan(dataset, options, Target(label, weight, frequency), columns, segment, notes, day_column)
+
+
+class Resolver:
+    """Finds the columns that options name, and applies `categorical`, `numeric` and `missing_values` to them."""
+
+    def __init__(self, columns: Sequence[Column], options: Options, problems: list[str]) -> None:
+        self._options, self._problems = options, problems
+        self._repeated = {name for name, count in Counter(column.name for column in columns).items() if count > 1}
+        self._columns = {column.name: column for column in columns}
+        categorical, numeric = self._named("categorical", options.categorical), self._named("numeric", options.numeric)
+        if isinstance(options.missing_values, dict):
+            self._named("missing_values", list(options.missing_values))
+        problems += [
+            f"{name!r} is in both categorical and numeric. Choose one." for name in sorted(categorical & numeric)
+        ]
+        for name, column in self._columns.items():
+            if name in numeric and not (is_number(column.stored) or column.stored in (pa.string(), pa.null())):
+                problems.append(f"numeric names {name!r}, which holds {column.stored}, not text.")
+            if name in categorical or name in numeric or options.missing_values:
+                self._columns[name] = replace(
+                    column,
+                    categorical=name in categorical or (column.categorical and name not in numeric),
+                    from_text=name in numeric and column.stored == pa.string(),
+                    missing_values=typed_markers(options.markers(name), column.stored),
+                )
+
+    def _named(self, option: str, names: Sequence[str]) -> set[str]:
+        """A struct's or a vector's name stands for all of its parts."""
+        found = set()
+        for name in names:
+            inside = [name] if name in self._columns else [c.name for c in self._columns.values() if _is_part(c, name)]
+            if not inside:
+                self._problems.append(f"{option} names {name!r}, which is not a column. {nearest(name, self._columns)}")
+            found.update(inside)
+        return found
+
+    def single(self, role: str, name: str | None) -> Column | None:
+        if name is None:
+            return None
+        column = self._columns.get(name)
+        if column is None:
+            self._problems.append(f"{role} names {name!r}, which is not a column. {nearest(name, self._columns)}")
+        elif column.skipped:
+            self._problems.append(f"{role} names {name!r}, but {column.skipped}. Choose another column.")
+        elif role in ("weight", "frequency") and not is_number(column.type):
+            self._problems.append(f"The {role} column {name!r} holds {column.type}. It must hold numbers.")
+        elif role == "date_column" and column.kind not in ("date", "timestamp") and column.type != pa.string():
+            self._problems.append(f"date_column names {name!r}, which holds {column.type}, not dates like 2027-01-31.")
+        elif role != "label" and name == self._options.label:
+            self._problems.append(f"{role} names the label, {name!r}. Choose another column.")
+        self._check_not_repeated([name])
+        return column
+
+    def features(self, taken: set[str | None]) -> tuple[Column, ...]:
+        options, known = self._options, len(self._problems)
+        wanted = set(self._columns) if options.features is None else self._named("features", options.features)
+        if options.features and options.label in options.features:
+            self._problems.append(f"features names the label, {options.label!r}. Take it out of the list.")
+        wanted -= self._named("exclude", options.exclude) | taken
+        self._check_not_repeated(wanted)
+        if not wanted and len(self._problems) == known:
+            self._problems.append("There are no features: no column is left beside the label.")
+        if len(wanted) > MAX_FEATURES:
+            self._problems.append(f"There are {len(wanted):,} features; the limit is {MAX_FEATURES:,}. Use features.")
+        return tuple(column for name, column in self._columns.items() if name in wanted)
+
+    def _check_not_repeated(self, names: Collection[str]) -> None:
+        for name in sorted(self._repeated.intersection(names)):
+            self._problems.append(f"Two columns are named {name!r}. Rename one, or exclude that name.")
+
+
+def _is_part(column: Column, name: str) -> bool:
+    return any(".".join(column.path[:depth]) == name for depth in range(1, len(column.path) + 1))
+
+
+def typed_markers(markers: Sequence[Any], stored: pa.DataType) -> tuple[Any, ...]:
+    """The markers that a column of this type could hold, as its values."""
+    typed = []
+    for marker in markers:
+        marker = marker.item() if isinstance(marker, np.generic) else marker
+        try:
+            typed.append(_typed_marker(marker, stored))
+        except (ValueError, TypeError, ArithmeticError):
+            continue
+    return tuple(dict.fromkeys(marker for marker in typed if marker is not None))
+
+
+def _typed_marker(marker: Any, stored: pa.DataType) -> Any:
+    if marker is None or marker != marker:
+        return None
+    if types.is_string(stored):
+        return marker if isinstance(marker, str) else value_text(marker)
+    if types.is_floating(stored):
+        return pa.scalar(float(marker) + 0.0, stored).as_py()
+    if is_number(stored):
+        exact = Decimal(str(marker))
+        value = from_key(to_key(exact, stored), stored)
+        return pa.scalar(value, stored).as_py() if value == exact else None
+    if types.is_temporal(stored) and (isinstance(marker, date) or str(marker)[4:5] == "-"):
+        return from_key(to_key(marker, stored), stored)
+    return None
+
+
+def options_for_other_data(options: Options, features: Sequence[str]) -> dict[str, Any]:
+    """The options that read these features from other data as they were first read."""
+    needed = {*features, options.label, options.weight, options.frequency}
+    given = options.changed(["columns", "text files"]) | {"features": features, "exclude": ()}
+    for name in ("categorical", "numeric"):
+        given[name] = [
+            one for one in getattr(options, name) if one in needed or any(n.startswith(f"{one}.") for n in features)
+        ]
+    if isinstance(options.missing_values, dict):
+        given["missing_values"] = {name: markers for name, markers in options.missing_values.items() if name in needed}
+    return given

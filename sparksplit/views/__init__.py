@@ -1,0 +1,1 @@
+"""Text, HTML and charts of finished results. No view reads data or starts a job."""

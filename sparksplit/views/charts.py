@@ -1,0 +1,214 @@
+"""Each chart, once, in matplotlib. Figures show them as they are; pages embed them as SVG that takes the page's ink."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from sparksplit.model.tables import MASS
+from sparksplit.model.values import value_text
+from sparksplit.views import words
+from sparksplit.views.palette import COLOURS, OTHER, class_colours
+
+if TYPE_CHECKING:
+    from sparksplit.results.features import Feature
+    from sparksplit.results.rankings import Ranking
+
+_INK = "#1f2329"
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "sparksplit",
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+    **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
+}
+PANEL = (4.3, 2.9)
+
+
+class Chart(Figure):
+    """An ordinary figure that a notebook shows even before pyplot is imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=120)
+        return image.getvalue()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # a browser has the fonts
+        yield
+
+
+def _class_mix(figure: Figure, feature: Feature, left: float, width: float) -> None:
+    bins, totals = feature.binned(10), feature.context.totals
+    classes = totals.classes
+    # With many classes the rarest would be invisible, so the largest take the colours.
+    first = feature.context.positive if len(classes) <= len(COLOURS) else None
+    colours = class_colours(dict(zip(classes, totals.cells[MASS], strict=True)), first)
+    shares = bins.cells[MASS] / bins.cells[MASS].sum(0)
+    series = [
+        (words.shortened(value_text(name), 16), colour, shares[classes.index(name)]) for name, colour in colours.items()
+    ]
+    if len(classes) > len(colours):
+        series.append((f"{len(classes) - len(colours)} others", OTHER, 1 - sum(share for *_, share in series)))
+    legend_rows = -(-len(series) // 3)
+    axes = figure.add_axes((left + 0.33 * width, 0.1, 0.62 * width, 0.86 - 0.068 * legend_rows))
+    places = np.arange(len(bins.names)) + 0.4 * (np.arange(len(bins.names)) == len(bins.names) - 1) * bins.has_missing
+    start = np.zeros(len(places))
+    for _, colour, share in series:
+        boxes = [
+            [(x, y - 0.4), (x + w, y - 0.4), (x + w, y + 0.4), (x, y + 0.4)]
+            for x, w, y in zip(start, share, places, strict=True)
+            if w > 0.001
+        ]
+        axes.add_collection(PolyCollection(boxes, facecolors=colour, linewidths=0))
+        start = start + share
+    for cut in bins.cuts:
+        axes.axhline(cut + 0.5, xmin=-0.02, xmax=1.04, color=_INK, linestyle="--", linewidth=1.3, clip_on=False)
+    axes.set(xlim=(0, 1), ylim=(places[-1] + 0.6, -0.6))
+    axes.set_yticks(places, [words.shortened(name, 20) for name in bins.names])
+    axes.set_xticks([0, 0.5, 1], ["0%", "50%", "100%"])
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    handles = [Patch(color=colour) for _, colour, _ in series]
+    # A leading space keeps matplotlib from hiding a name that starts with an underscore.
+    names = [f" {name}" for name, *_ in series]
+    figure.legend(
+        handles,
+        names,
+        loc="upper right",
+        bbox_to_anchor=(left + width, 1.01),
+        ncols=3,
+        handlelength=0.9,
+        handletextpad=0.1,
+        columnspacing=0.8,
+    )
+
+
+def _gain_curve(figure: Figure, feature: Feature, left: float, width: float) -> None:
+    curve, kind = feature.gain_curve(), feature.column.type
+    axes = figure.add_axes((left + 0.16 * width, 0.18, 0.76 * width, 0.71))
+    axes.plot(curve["share"], curve["gain"], color=COLOURS[1], marker="o" if len(curve) < 20 else "", markersize=3)
+    for threshold in feature.split.thresholds if feature.split else ():
+        axes.axvline(curve["share"][curve["threshold"] == threshold].iloc[0], color=_INK, linestyle="--", linewidth=1.3)
+    ticks = curve.iloc[np.unique([(curve["share"] - share).abs().argmin() for share in (0.1, 0.5, 0.9)])]
+    ticks = ticks[ticks["share"].diff().fillna(1) > 0.2]
+    names = [f"{one:.4g}" if isinstance(one, float) else value_text(one, kind)[:10] for one in ticks["threshold"]]
+    axes.set_xticks(ticks["share"], names)
+    axes.set(xlim=(0, 1), ylim=(0, None), xlabel="threshold, spaced by share of rows")
+    axes.set_title(f"gain{words.unit(feature.context.options.criterion).replace(' ', ' in ')} against threshold")
+    axes.locator_params(axis="y", nbins=4)
+
+
+def _panels(feature: Feature) -> list[Callable[[Figure, Feature, float, float], None]]:
+    return [_class_mix, _gain_curve] if len(feature.gain_curve()) > 1 else [_class_mix]
+
+
+def feature_figure(feature: Feature) -> Figure:
+    panels = _panels(feature)
+    with _styled():
+        figure = Chart(figsize=(PANEL[0] * len(panels), PANEL[1]))
+        for at, panel in enumerate(panels):
+            panel(figure, feature, at / len(panels), 1 / len(panels))
+        figure.text(0.01, 0.015, words.shortened(feature.name, 14), weight="bold")
+    return figure
+
+
+def feature_svgs(feature: Feature) -> list[str]:
+    """A picture per panel, so that a narrow screen can stack them."""
+    svgs = []
+    for panel, subject in zip(_panels(feature), ("Class mix across", "Gain against threshold for"), strict=False):
+        with _styled():
+            panel(figure := Chart(figsize=PANEL), feature, 0, 1)
+        svgs.append(svg(figure, f"{subject} {feature.name}"))
+    return svgs
+
+
+@contextmanager
+def _single(height: float) -> Iterator[tuple[Figure, Axes]]:
+    with _styled():
+        figure = Chart(figsize=(6.4, height), layout="constrained")
+        yield figure, figure.add_subplot()
+
+
+def ranking_figure(ranking: Ranking, top: int) -> Figure:
+    features, measure = [ranking[name] for name in ranking.top(top)], words.leading_measure(ranking)
+    with _single(1 + 0.26 * len(features)) as (figure, axes):
+        colours = [OTHER if {"id_like", "leak"} & set(feature.flags) else COLOURS[1] for feature in features]
+        axes.barh(range(len(features)), [getattr(feature, measure) for feature in features], color=colours)
+        axes.set_yticks(range(len(features)), [words.shortened(feature.name, 30) for feature in features])
+        axes.invert_yaxis()
+        flagged = "; grey: like an ID or a leak" * (OTHER in colours)
+        axes.set(xlabel=measure + flagged, title=f"What says most about {words.shortened(ranking.label, 40)}")
+    return figure
+
+
+def history_figure(history: pd.DataFrame) -> Figure:
+    """The scores of the leading features, from a table with a row per day and feature."""
+    scores = history.pivot(index="partition", columns="feature", values="score")
+    leading = scores.mean().nlargest(len(COLOURS) - 1).index
+    with _single(3) as (figure, axes):
+        lines = [
+            axes.plot(range(len(scores)), scores[name], color=colour, marker=".")[0]
+            for name, colour in zip(leading, COLOURS, strict=False)
+        ]
+        ticks = np.unique(np.linspace(0, len(scores) - 1, 4).round().astype(int))
+        axes.set_xticks(ticks, [str(scores.index[at]) for at in ticks])
+        axes.set(ylabel="score")
+        figure.legend(lines, [f" {words.shortened(name, 20)}" for name in leading], loc="outside right upper")
+    return figure
+
+
+def curves_figure(table: pd.DataFrame) -> Figure:
+    names = {
+        "entropy": "entropy (bits)",
+        "half_entropy": "entropy / 2",
+        "gini": "Gini",
+        "error": "classification error",
+    }
+    with _single(3.6) as (figure, axes):
+        for (column, name), colour, style in zip(names.items(), COLOURS, ("-", ":", "--", "-."), strict=False):
+            axes.plot(table["share"], table[column], label=name, color=colour, linestyle=style, linewidth=2)
+        axes.set(xlabel="share of one class", ylabel="impurity", xlim=(0, 1), ylim=(0, 1.05))
+        figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def svg(figure: Figure, description: str) -> str:
+    """Inline SVG without matplotlib's global style sheet, fonts or fixed ink."""
+    text = io.StringIO()
+    with _styled():
+        figure.savefig(text, format="svg", transparent=True)
+    markup = text.getvalue()
+    box = re.search(r'viewBox="[^"]*"', markup)
+    body = markup[markup.index('<g id="figure_1">') :]
+
+    def lighter(tag: re.Match[str]) -> str:
+        plain = re.sub(r"(\d\.\d\d)\d+(?![\w)])", r"\1", re.sub(r"\s+", " ", tag[0])).replace(_INK, "currentColor")
+        plain = re.sub(r"font: (\d+px)[^;\"]*", r"font-size: \1", re.sub(r" font-family: [^;\"]*;?", "", plain))
+        return "<g>" if plain.startswith('<g id="') and plain.count('="') == 1 else plain
+
+    body = re.sub(r">\s*\n\s*<", "><", re.sub(r"<[^<>]*>", lighter, body))
+    return f'<svg {box[0] if box else ""} role="img" aria-label="{escape(words.printable(description))}">{body}'
