@@ -8,6 +8,7 @@ from functools import reduce
 from operator import add
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sparksplit.counting.groups import too_many_segments
@@ -22,8 +23,10 @@ from sparksplit.model.requests import EVERYONE, BySegment, Group, Key, Request
 from sparksplit.model.tables import Bins, Categories, Overflow, Totals
 
 CHUNK_BYTES = 64 * 2**20
-CHUNK_ROWS = 2**20
+CHUNK_ROWS = 2**18  # a column of them stays in the processor's cache
+GROUPED_CHUNK_ROWS = 2**20  # longer, since groups divide them
 HELD_BYTES = 128 * 2**20
+_MOST_SIEVES = 16
 _PILE_HEIGHT = 8
 _PILE_BYTES = 4 * 2**20
 
@@ -87,7 +90,7 @@ def count_batches(
     piles = Piles(request)
     groups: set[Group] = set()
     classes: set[Any] = set()
-    for chunk in _chunks(batches):
+    for chunk in _chunks((_sieved(batch, request, features) for batch in batches), chunk_rows(request)):
         labelled = Labelled(chunk, request.target)
         grouped = labelled.grouped(request.grouping)
         if request.grouping and request.also_everyone:
@@ -150,7 +153,24 @@ def check_size(request: Request, groups: Collection[Group], classes: int) -> Non
         )
 
 
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _sieved(batch: pa.RecordBatch, request: Request, features: Sequence[Column]) -> pa.RecordBatch:
+    """For a second look at a few features: only the rows near a window, so that the rest are never classified."""
+    if not request.inside_only or len(request.windows) > _MOST_SIEVES or not batch.num_rows:
+        return batch
+    near = np.zeros(batch.num_rows, bool)
+    for column in features:
+        numbers = NumberCounter(prepared(batch[column.name], column))
+        for (_, name), windows in request.windows.items():
+            if name == column.name:
+                near |= numbers.near(windows)
+    return batch.take(np.flatnonzero(near))
+
+
+def chunk_rows(request: Request) -> int:
+    return GROUPED_CHUNK_ROWS if request.grouping else CHUNK_ROWS
+
+
+def _chunks(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.Table]:
     """Batches joined until the work per column outweighs the work per table."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
@@ -161,7 +181,7 @@ def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         if batch.num_rows:
             held.append(batch)
             rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        if rows >= CHUNK_ROWS or size >= CHUNK_BYTES:
+        if rows >= most_rows * 3 // 4 or size >= CHUNK_BYTES:
             yield pa.Table.from_batches(held)
             held, rows, size = [], 0, 0
     if held:

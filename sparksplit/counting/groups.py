@@ -17,9 +17,17 @@ from sparksplit.model.requests import EVERYONE, ByNode, BySegment, Group
 from sparksplit.model.rules import Fork
 from sparksplit.model.values import python_values
 
+_SMALL_RANGE = 256
+_FEW_CODES = 6
+
 
 def encoded(array: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """A code for each row and the value for each code. Missing rows take the code after the last."""
+    if array.type in (pa.int64(), pa.bool_()) and len(array) and not array.null_count:
+        numbers = array.to_numpy(zero_copy_only=False)
+        lowest, highest = int(numbers.min()), int(numbers.max())
+        if highest - lowest < _SMALL_RANGE:  # its own code, with no hashing
+            return numbers - lowest, pa.array(range(lowest, highest + 1), pa.int64()).cast(array.type)
     if not types.is_dictionary(array.type):
         array = pc.dictionary_encode(without_float_twins(array))
     codes = array.indices
@@ -37,7 +45,18 @@ def codes_and_values(array: pa.Array, most: int) -> tuple[np.ndarray, list[Any]]
     place = {value: index for index, value in enumerate(values)}
     recode = np.full(len(dictionary) + 1, len(values), np.int32)
     recode[used] = [place[value] for value in found]
-    return recode.take(codes), values
+    is_unchanged = len(values) == len(dictionary) and found == values
+    return codes if is_unchanged else recode.take(codes), values
+
+
+def sorted_places(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the rows, code after code, and where each code below `count` starts and the last one ends."""
+    codes = codes.astype(np.min_scalar_type(count))  # narrow integers compare fast, and sort by radix
+    if count <= _FEW_CODES:
+        parts = [np.flatnonzero(codes == code) for code in range(count)]
+        return np.concatenate(parts), np.cumsum([0, *map(len, parts)])
+    order = np.argsort(codes, kind="stable")
+    return order, np.searchsorted(codes.take(order), np.arange(count + 1, dtype=codes.dtype))
 
 
 def group_codes(chunk: pa.Table, grouping: BySegment | ByNode) -> tuple[np.ndarray, list[Group]]:
@@ -85,9 +104,8 @@ def _node_codes(chunk: pa.Table, grouping: ByNode) -> tuple[np.ndarray, list[Gro
         node, places = waiting.pop()
         if fork := grouping.forks.get(node):
             branches = _branches(arrays[fork.column.name].take(places), fork)
-            branches = branches.astype(np.min_scalar_type(len(fork.rules)))
-            sizes = np.bincount(branches)
-            parts = np.split(places.take(np.argsort(branches, kind="stable")), np.cumsum(sizes)[:-1])
+            order, bounds = sorted_places(branches, len(fork.rules))
+            parts = np.split(places.take(order), bounds[1:-1])
             waiting += [((*node, branch), part) for branch, part in enumerate(parts) if len(part)]
         else:
             codes[places] = len(groups)

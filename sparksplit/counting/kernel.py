@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sparksplit.counting.groups import encoded
+from sparksplit.counting.groups import encoded, sorted_places
 from sparksplit.counting.merge import bin_floors, fitting_shift, gathered_bins
 from sparksplit.counting.rows import Rows
 from sparksplit.model.arrays import keys_of, raw_numbers
@@ -30,7 +30,7 @@ class NumberCounter:
     def count(self, rows: Rows, windows: Windows | None, inside_only: bool) -> Bins:
         missing = np.zeros((rows.layers, len(rows.classes)))
         if windows and inside_only:
-            rows = rows.where(self._near(windows))
+            rows = rows.where(self.near(windows))
         elif self._present is not None:
             present = self._present.take(rows.order)
             missing, rows = rows.at(np.flatnonzero(~present)).totals(), rows.at(np.flatnonzero(present))
@@ -44,10 +44,9 @@ class NumberCounter:
                 cells = _tally(numbers, highest - lowest + 1, rows)
                 seen = np.flatnonzero(cells[0].any(0))
                 return Bins(rows.classes, cells.take(seen, -1), missing, seen + lowest, seen + lowest, 0)
-        keys, rows = _sorted_within_classes(numbers, rows)
-        return _runs(keys, rows, missing, windows)
+        return _runs(*_sorted_within_classes(numbers, rows), missing, windows)
 
-    def _near(self, windows: Windows) -> np.ndarray:
+    def near(self, windows: Windows) -> np.ndarray:
         """A cheap first sieve, so that only rows near the windows are sorted."""
         near = np.zeros(len(self._numbers), bool)
         for span in windows.spans():
@@ -61,33 +60,44 @@ def _sorted_within_classes(numbers: np.ndarray, rows: Rows) -> tuple[np.ndarray,
     if rows.amounts is None:
         for part in rows.slices():
             numbers[part].sort()
-        return keys_of(numbers), rows
+        return numbers, rows
     moves = np.concatenate([numbers[part].argsort() + part.start for part in rows.slices()])
-    return keys_of(numbers.take(moves)), replace(rows, amounts=rows.amounts.take(moves, 1))
+    return numbers.take(moves), replace(rows, amounts=rows.amounts.take(moves, 1))
 
 
-def _runs(keys: np.ndarray, rows: Rows, missing: np.ndarray, windows: Windows | None) -> Bins:
+def _runs(numbers: np.ndarray, rows: Rows, missing: np.ndarray, windows: Windows | None) -> Bins:
     shift = 0
     if windows:
+        keys = keys_of(numbers)
         window = np.minimum(np.searchsorted(windows.high, keys), len(windows.high) - 1)
         inside = np.flatnonzero((keys >= windows.low.take(window)) & (keys <= windows.high.take(window)))
         if len(inside) < len(keys):
-            keys, rows, window = keys.take(inside), rows.at(inside), window.take(inside)
+            numbers, keys, window, rows = numbers.take(inside), keys.take(inside), window.take(inside), rows.at(inside)
         floors = bin_floors(keys, windows, window)
     else:
         # Any sample of the keys needs no larger a shift than all of them, so this is a safe start.
-        shift = fitting_shift(np.sort(keys[:: len(keys) // (4 * MAX_BINS) + 1]))
-        floors = keys >> shift
-    edges = np.ones(len(keys) + 1, bool)
+        shift = fitting_shift(np.sort(keys_of(numbers[:: len(numbers) // (4 * MAX_BINS) + 1])))
+        floors = _prefixes(numbers, shift)
+    edges = np.ones(len(numbers) + 1, bool)
     np.not_equal(floors[1:], floors[:-1], out=edges[1:-1])
     edges[rows.bounds] = True
     ends = np.flatnonzero(edges)
     starts, stops = ends[:-1], ends[1:]
-    slots, low, high, shift = gathered_bins(keys.take(starts), keys.take(stops - 1), shift, windows)
+    lows, highs = keys_of(numbers.take(starts)), keys_of(numbers.take(stops - 1))
+    slots, low, high, shift = gathered_bins(lows, highs, shift, windows)
     run_amounts = [stops - starts] if rows.amounts is None else np.add.reduceat(rows.amounts, starts, 1)
     slots += np.repeat(np.arange(len(rows.classes)) * len(low), np.diff(np.searchsorted(starts, rows.bounds)))
     cells = np.stack([np.bincount(slots, layer, len(rows.classes) * len(low)) for layer in run_amounts])
     return Bins(rows.classes, cells.reshape(*missing.shape, len(low)).astype(float), missing, low, high, shift)
+
+
+def _prefixes(numbers: np.ndarray, shift: int) -> np.ndarray:
+    """Equal where `key >> shift` is. Folding a float's sign changes no such equality, so it is skipped."""
+    if numbers.dtype.kind != "f":
+        return numbers >> shift
+    bits = np.add(numbers, 0.0, dtype=np.float64).view(np.int64)
+    bits >>= shift
+    return bits
 
 
 class CategoryCounter:
@@ -102,10 +112,8 @@ class CategoryCounter:
         """A table per hash bucket of the values. Missing rows go to the first."""
         codes, values = self._used(rows)
         hashes = pd.util.hash_array(values.to_numpy(zero_copy_only=False), categorize=False)
-        bucket_of = np.append(hashes % np.uint64(buckets), np.uint64(0)).astype(np.min_scalar_type(buckets))
-        row_buckets = bucket_of.take(codes)
-        parts = np.split(np.argsort(row_buckets, kind="stable"), np.cumsum(np.bincount(row_buckets))[:-1])
-        for bucket, places in enumerate(parts):
+        order, bounds = sorted_places(np.append(hashes % np.uint64(buckets), np.uint64(0)).take(codes), buckets)
+        for bucket, places in enumerate(np.split(order, bounds[1:-1])):
             if len(places):
                 yield bucket, _categories(*_renumbered(codes.take(places), values), rows.at(places))
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from sparksplit.counting.groups import branches_taken, codes_and_values, group_codes
+from sparksplit.counting.groups import branches_taken, codes_and_values, group_codes, sorted_places
 from sparksplit.model.arrays import prepared
 from sparksplit.model.columns import Column
 from sparksplit.model.errors import SparksplitError
@@ -65,10 +65,8 @@ class Labelled:
             slots = codes * width + slots
         end = len(groups) * width
         if self._amounts is not None:
-            slots = np.where(self._amounts[-1] > 0, slots, end)
-        slots = slots.astype(np.min_scalar_type(end))  # narrow integers sort by radix
-        order = np.argsort(slots, kind="stable")
-        bounds = np.searchsorted(slots.take(order), np.arange(end + 1, dtype=slots.dtype))
+            slots = np.where(self._amounts[-1] > 0, slots, np.intp(end))
+        order, bounds = sorted_places(slots, end)
         return {
             group: self._arranged(order, bounds[index * width : (index + 1) * width + 1])
             for index, group in enumerate(groups)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from sparksplit.model.errors import SparksplitError
@@ -80,11 +80,20 @@ def start_session(
             SparkContext._ensure_initialized()
             submitted = SparkConf()
             settings = {name: value for name, value in settings.items() if not submitted.contains(name)}
-            if "spark.log.level" in settings:  # the setting itself applies only once the context has introduced itself
-                log4j = SparkContext._jvm.org.apache.logging.log4j  # type: ignore[union-attr]
-                log4j.core.config.Configurator.setRootLevel(log4j.Level.toLevel(settings["spark.log.level"]))
+            if "spark.log.level" in settings:
+                _set_log_level(SparkContext._jvm, settings["spark.log.level"])
             builder = builder.master(master) if master else builder
         return builder.config(map=dict(settings)).getOrCreate()
+
+
+def _set_log_level(jvm: Any, level: str) -> None:
+    """`spark.log.level` itself applies only after the context has introduced itself."""
+    from py4j.protocol import Py4JError
+
+    with suppress(Py4JError, TypeError):  # these are Spark's internals, and noise is all that depends on them
+        utils = getattr(getattr(jvm.org.apache.spark.util, "Utils$"), "MODULE$")
+        utils.initializeLogIfNecessary(False)  # or the default levels would load afterwards
+        utils.setLogLevel(jvm.org.apache.logging.log4j.Level.toLevel(level))
 
 
 def _require_java(need: str) -> None:

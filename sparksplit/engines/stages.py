@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sparksplit.counting.counter import CHUNK_ROWS, Piles, Record, count_batches
+from sparksplit.counting.counter import Piles, Record, chunk_rows, count_batches
 from sparksplit.model.requests import Key, Request
 from sparksplit.sources.conditions import Condition
 from sparksplit.sources.source import Part, Source, read_parts
@@ -35,8 +35,8 @@ class Share:
 
     def count(self, request: Request) -> Iterator[Record]:
         features = request.features[self.offset :: self.stride]
-        # Longer chunks pay where each is divided among groups; narrower slabs of columns then keep memory level.
-        rows = min(CHUNK_ROWS if request.grouping else CHUNK_ROWS // 4, sum(part.size for part in self.parts) + 1)
+        # Columns are read in slabs, so that memory stays level however wide the table is.
+        rows = min(chunk_rows(request), sum(part.size for part in self.parts) + 1)
         width = min(_SLAB_CELLS // rows, _MOST_SLAB_COLUMNS) if self.columnar else len(features) + 1
         slabs = max(1, round(len(features) / width + 0.25))
         for index in range(slabs):

@@ -29,6 +29,7 @@ from sparksplit.version import __version__
 
 FORMAT = 1
 _FILE = "counts.parquet"
+_READ_ATTEMPTS = 8
 _PREFIX = "partition="
 _HEADER, _CHECKSUM = b"sparksplit", b"sparksplit.crc32"
 _VALUE_TYPES = {"int": pa.int64(), "float": pa.float64(), "text": pa.string()}
@@ -76,27 +77,34 @@ class Store:
 
     def read(self, partition: str, wanted: Collection[str] | None = None, unwanted: Collection[str] = ()) -> State:
         path = self.path(partition)
-        try:
-            with self.filesystem.open_input_stream(path) as stream:  # in one piece: a save may replace it meanwhile
-                content = stream.read_buffer()
-            parquet = pq.ParquetFile(pa.BufferReader(content))
-            properties = parquet.metadata.metadata
-            header = json.loads(properties[_HEADER])
-            if header["format"] > FORMAT:
-                raise SparksplitError(
-                    f"{path} has format {header['format']}, from sparksplit {header['version']}; this version reads "
-                    f"formats up to {FORMAT}. Upgrade sparksplit."
-                )
-            table = parquet.read(use_threads=False).combine_chunks()
-            if _checksum(properties[_HEADER], table) != properties[_CHECKSUM]:
-                raise ValueError("its checksum does not match")
-        except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
-            raise SparksplitError(
-                f"{path} is damaged or is not saved counts. Count {partition} again. ({error})"
-            ) from None
+        # An object store tells a file's size and then its bytes; a save in between spoils that one read.
+        for attempts_left in reversed(range(_READ_ATTEMPTS)):
+            try:
+                header, table = self._verified(path)
+                break
+            except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
+                if not attempts_left:
+                    raise SparksplitError(
+                        f"{path} is damaged or is not saved counts. Count {partition} again. ({error})"
+                    ) from None
         columns = [Column.from_plain(plain) for plain in header["columns"]]
         kept = {c.name: c for c in columns if c.name not in unwanted and (wanted is None or c.name in wanted)}
         return replace(_decoded(header, table, kept), origin=partition)
+
+    def _verified(self, path: str) -> tuple[dict[str, Any], pa.Table]:
+        with self.filesystem.open_input_file(path) as file:
+            parquet = pq.ParquetFile(pa.BufferReader(file.read_buffer()))
+        properties = parquet.metadata.metadata
+        header = json.loads(properties[_HEADER])
+        if header["format"] > FORMAT:
+            raise SparksplitError(
+                f"{path} has format {header['format']}, from sparksplit {header['version']}; this version reads "
+                f"formats up to {FORMAT}. Upgrade sparksplit."
+            )
+        table = parquet.read(use_threads=False).combine_chunks()
+        if _checksum(properties[_HEADER], table) != properties[_CHECKSUM]:
+            raise ValueError("its checksum does not match")
+        return header, table
 
 
 def save_partition(state: State, location: Any, partition: Any) -> None:

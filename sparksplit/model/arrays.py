@@ -20,6 +20,8 @@ def as_stored(array: pa.Array | pa.ChunkedArray, column: Column) -> pa.Array:
         array = array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays(array.chunks)
     if array.type == column.stored:
         return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), column.stored)
     if types.is_dictionary(array.type):
         if column.stored in (pa.string(), pa.binary()) and not array.dictionary.null_count:
             return pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(column.stored), safe=False)

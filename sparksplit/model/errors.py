@@ -20,11 +20,13 @@ def without_credentials(text: str) -> str:
     return _URI_PARAMETERS.sub(r"\1", _URI_LOGIN.sub("", text))
 
 
+def together(problems: Sequence[str]) -> SparksplitError:
+    return SparksplitError("\n  - ".join([f"{len(problems)} problems:", *problems]) if problems[1:] else problems[0])
+
+
 def raise_together(problems: Sequence[str]) -> None:
-    if len(problems) == 1:
-        raise SparksplitError(problems[0])
     if problems:
-        raise SparksplitError("\n  - ".join([f"{len(problems)} problems:", *problems]))
+        raise together(problems)
 
 
 def nearest(name: object, known: Iterable[str]) -> str:

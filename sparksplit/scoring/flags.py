@@ -32,7 +32,7 @@ FLAGS = (
 )
 CHANGED = {"input_changed": "its rows differed between two scans, so the result is that of one scan alone"}
 
-_NEARLY_ALL = 0.95
+_MOST, _NEARLY_ALL = 0.75, 0.95
 _SIGNIFICANT = math.log(1e-3)
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|row|rownum|serial)$|^unnamed)|[a-z](Id|ID|Key)$")
 _CODE_NAME = re.compile(r"(?i)(code|zip|postal)$")
@@ -47,8 +47,12 @@ def category_flags(table: Categories, values: int, sums: Sums, column: Column) -
         flags["id_like"] = (
             f"{values:,} distinct values in {present:,.0f} rows: it names rows rather than describes them"
         )
-    elif values >= max(100, 10 * len(table.classes)) and left_over < (1 - _NEARLY_ALL) * present_spread:
-        flags["id_like"] = f"nearly each of its {values:,} values has one class only, like an ID that repeats"
+    elif (
+        values >= max(100, 10 * len(table.classes))
+        and left_over < (1 - _MOST) * present_spread
+        and sums.pure_rows > _MOST * present
+    ):
+        flags["id_like"] = f"most of its {values:,} values have one class only, like an ID that repeats"
     if column.type == pa.string() and not column.categorical and values > 5:
         text = pc.utf8_trim_whitespace(table.values)
         is_number = pc.and_not(pc.match_substring_regex(text, NUMBER_PATTERN), pc.match_substring_regex(text, r"^0\d"))

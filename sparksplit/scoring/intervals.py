@@ -8,7 +8,7 @@ import numpy as np
 
 from sparksplit.model.tables import MASS, ROWS, Bins
 from sparksplit.scoring.impurity import ENTROPY
-from sparksplit.scoring.thresholds import Cuts
+from sparksplit.scoring.thresholds import Cut, Cuts
 
 
 def mdl_cuts(table: Bins, leaf_rows: int) -> np.ndarray:
@@ -26,6 +26,11 @@ def mdl_cuts(table: Bins, leaf_rows: int) -> np.ndarray:
             accepted.append(middle - 1)
             waiting += [(start, middle), (middle, stop)]
     return np.array(sorted(accepted), np.intp)
+
+
+def pays(table: Bins, cut: Cut) -> bool:
+    """Whether the rule accepts this as the table's first cut."""
+    return cut.gain > _cost(table.cells, cut.last_left, table.most_values.sum() - 1)
 
 
 def _cost(cells: np.ndarray, last_left: int, candidates: float) -> float:

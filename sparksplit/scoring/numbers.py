@@ -8,7 +8,7 @@ import numpy as np
 
 from sparksplit.model.columns import Column
 from sparksplit.model.findings import Division, Finding
-from sparksplit.model.limits import TIE
+from sparksplit.model.limits import MAX_BINS, TIE
 from sparksplit.model.options import Options
 from sparksplit.model.requests import Windows
 from sparksplit.model.tables import MASS, ROWS, Bins, starts_after, summed_by
@@ -16,7 +16,7 @@ from sparksplit.scoring.binning import quantile_ends, table_ends
 from sparksplit.scoring.category_luck import Margins, multiway_luck
 from sparksplit.scoring.flags import CHANGED, number_flags
 from sparksplit.scoring.impurity import CRITERIA, ENTROPY, Criterion
-from sparksplit.scoring.intervals import mdl_cuts
+from sparksplit.scoring.intervals import mdl_cuts, pays
 from sparksplit.scoring.sums import divided, evidence_sums, information_values
 from sparksplit.scoring.threshold_luck import BestOfCuts, shuffled_threshold_luck
 from sparksplit.scoring.thresholds import Cut, Cuts
@@ -33,7 +33,7 @@ def score_numbers(table: Bins, column: Column, options: Options) -> Finding:
     if not len(table) or len(table.classes) < 2:
         return replace(finding, table=table.joined(quantile_ends(table.sizes, _OUTLINE_QUANTILES)))
     criterion, leaf_rows = CRITERIA[options.criterion], options.leaf_rows(totals[ROWS].sum())
-    finding = _searched(finding, table, ~table.single_valued, options)
+    finding = _searched(finding, table, ~table.single_valued, np.zeros(len(table)), options)
 
     # Significance is judged on rows under entropy, whatever the criterion and the weights.
     null = BestOfCuts(table, leaf_rows)
@@ -50,14 +50,16 @@ def score_numbers(table: Bins, column: Column, options: Options) -> Finding:
 def refine_numbers(finding: Finding, finer: Bins | None, windows: Windows, options: Options) -> Finding:
     """Splice in what a second look counted inside the windows, if it adds up to the first count."""
     outline = finding.table
-    assert isinstance(outline, Bins)
+    assert isinstance(outline, Bins) and finding.ceilings is not None
     opened = np.searchsorted(outline.low, windows.low)
     if finer is None or not adds_up(outline, opened, finer):
         return replace(finding, flags=finding.flags | CHANGED)
     spliced = outline.spliced(opened, finer)
     divisible = np.zeros(len(spliced), bool)
     divisible[np.searchsorted(spliced.low, finer.low[~finer.single_valued])] = True
-    return _with_first_information(_searched(finding, spliced, divisible, options), finding, options)
+    known = np.zeros(len(spliced))
+    known[np.searchsorted(spliced.low, np.delete(outline.low, opened))] = np.delete(finding.ceilings, opened)
+    return _with_first_information(_searched(finding, spliced, divisible, known, options), finding, options)
 
 
 def adds_up(table: Bins, opened: np.ndarray, finer: Bins) -> bool:
@@ -76,15 +78,16 @@ def _with_first_information(refined: Finding, first: Finding, options: Options) 
     return replace(refined, information=first.information, information_luck=first.information_luck)
 
 
-def _searched(finding: Finding, table: Bins, divisible: np.ndarray, options: Options) -> Finding:
+def _searched(finding: Finding, table: Bins, divisible: np.ndarray, known: np.ndarray, options: Options) -> Finding:
+    """`divisible` bins get a ceiling here; the others keep their `known` one."""
     criterion, leaf_rows = CRITERIA[options.criterion], options.leaf_rows(finding.totals[ROWS].sum())
     cuts = Cuts.of(table, criterion, leaf_rows)
     cut = cuts.best()
     cut_gain = cut.gain if cut else 0.0
-    ceilings = cuts.ceilings(divisible)
+    ceilings = np.maximum(cuts.ceilings(divisible), known)
     ceilings[ceilings <= cut_gain + TIE] = 0.0
 
-    interval_ends = mdl_cuts(table, leaf_rows)
+    interval_ends = _interval_ends(table, cut, criterion, leaf_rows)
     ends = np.union1d(_outline_ends(table, ceilings), np.append(interval_ends, cut.last_left if cut else 0))
     starts = starts_after(ends, len(table))
     outline = table.joined(ends)
@@ -108,6 +111,15 @@ def _searched(finding: Finding, table: Bins, divisible: np.ndarray, options: Opt
         information_luck=multiway_luck(Margins.of(intervals[ROWS]), ENTROPY),
         information_values=information_values(evidence_sums(bins.with_missing(bins.cells)), finding.totals[MASS]),
     )
+
+
+def _interval_ends(table: Bins, cut: Cut | None, criterion: Criterion, leaf_rows: int) -> np.ndarray:
+    if len(table) <= MAX_BINS:
+        first_cut_fails = criterion is ENTROPY and not table.has_missing and not (cut and pays(table, cut))
+        return np.zeros(0, np.intp) if first_cut_fails else mdl_cuts(table, leaf_rows)
+    # A second look's detail would only slow the search for intervals, so it sees no more bins than a first scan's.
+    ends = np.union1d(quantile_ends(table.sizes, MAX_BINS), [cut.last_left if cut else 0])
+    return ends[mdl_cuts(table.joined(ends), leaf_rows)]
 
 
 def cut_ends(division: Division | None) -> np.ndarray:

@@ -100,7 +100,7 @@ def _standing(finding: Finding, log_q: float, totals: Totals, options: Options, 
         gain_ratio=measures.gain_ratio,
         p_value=probability(finding.log_p),
         q_value=probability(log_q),
-        log10_p_value=finding.log_p / math.log(10),
+        log10_p_value=float(finding.log_p / math.log(10)),
         luck=luck,
         gain_low=max(gain - luck - Z_95 * error, 0.0),
         gain_high=max(min(gain + Z_95 * error, impurity), gain),
@@ -121,17 +121,14 @@ def _snapped(value: float) -> float:
     return 0.0 if abs(value) <= TIE else float(value)
 
 
-def past_tolerance(finding: Finding, options: Options) -> bool:
-    """Whether a better cut than the tolerance allows may hide inside the finding's bins."""
-    if finding.ceilings is None or finding.bound <= finding.cut_gain:
-        return False
-    impurity = CRITERIA[options.criterion].impurity(finding.totals[MASS])
-    return finding.bound - finding.cut_gain > options.tolerance * min(1.0, impurity)
+def allowed_shortfall(finding: Finding, options: Options) -> float:
+    """How far the gain may lie below its bound."""
+    return options.tolerance * min(1.0, CRITERIA[options.criterion].impurity(finding.totals[MASS]))
 
 
 def flags_with_reasons(finding: Finding, standing: Standing, options: Options) -> dict[str, str]:
     flags = general_flags(finding) | finding.flags
-    if past_tolerance(finding, options):
+    if finding.ceilings is not None and finding.bound > finding.cut_gain + allowed_shortfall(finding, options):
         flags["approximate"] = (
             f"a cut inside one of its bins could gain up to {finding.bound:.4f}; it had no second look"
         )

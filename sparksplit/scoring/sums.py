@@ -21,6 +21,7 @@ class Sums:
     losses: np.ndarray  # (power 1 and 2, class): each row's loss in its branch
     entropy_spread: float
     size_terms: float  # size x log2(size)
+    pure_rows: float  # in branches of one class
     sizes: np.ndarray
     repeats: np.ndarray
 
@@ -34,6 +35,7 @@ class Sums:
             np.array([(mass * loss).sum(-1), (mass * loss * loss).sum(-1)]),
             float(ENTROPY.spread(mass).sum()),
             float(xlog2x(mass.sum(0)).sum()),
+            float(branches[ROWS][shares[ROWS] == 1].sum()),
             *np.unique(branches[ROWS].sum(0), return_counts=True),
         )
 
@@ -45,6 +47,7 @@ class Sums:
             self.losses + other.losses,
             self.entropy_spread + other.entropy_spread,
             self.size_terms + other.size_terms,
+            self.pure_rows + other.pure_rows,
             sizes,
             np.bincount(slots, np.append(self.repeats, other.repeats)).astype(np.int64),
         )

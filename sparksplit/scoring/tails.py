@@ -19,7 +19,7 @@ def log_gamma_tail(shape: float, x: float) -> float:
     fraction = 0.0
     for step in range(steps, 0, -1):  # Legendre's continued fraction, from its far end
         fraction = step * (shape - step) / (x + 2 * step + 1 - shape + fraction)
-    return min(0.0, front - math.log(x + 1 - shape + fraction))
+    return min(0.0, float(front) - math.log(x + 1 - shape + fraction))
 
 
 def log_chi_square_tail(statistic: float, degrees: float) -> float:

@@ -21,10 +21,10 @@ from sparksplit.model.tables import Bins, Overflow, Totals, all_classes
 from sparksplit.scoring.flags import CHANGED
 from sparksplit.scoring.numbers import refine_numbers
 from sparksplit.scoring.scorer import Refine, Score, Summarise
-from sparksplit.scoring.standings import is_passed_over, past_tolerance, positive_class, standings
+from sparksplit.scoring.standings import allowed_shortfall, is_passed_over, positive_class, standings
 
-_EXACT_CELLS = 2**18
-_FINER_CELLS = 2**16
+_EXACT_CELLS = 2**20
+_LEAST_EXACT_CELLS = 2**16
 _BUCKET_CELLS = 2**20
 _MOST_BUCKETS = 2**16
 
@@ -99,53 +99,63 @@ def checked_totals(results: Mapping[Key, Any], request: Request, options: Option
 
 def look_closer(dataset: Dataset, request: Request, options: Options, looks: Looks) -> None:
     """Recount inside the bins that could hide a better cut, until none that matters can."""
-    while unsettled := {
-        (group, name): findings[name]
+    while bars := {
+        (group, name): bar
         for group, findings in looks.findings.items()
-        for name in _unsettled(findings, looks.totals[group], options)
+        for name, bar in _bars(findings, looks.totals[group], options).items()
     }:
-        windows: dict[Key, Windows] = {key: _open_windows(finding) for key, finding in unsettled.items()}
+        unsettled: dict[Key, Finding] = {(group, name): looks.findings[group][name] for group, name in bars}
+        # Most of a look's detail goes to the features that must come out exact, to spare them a further scan.
+        exact = {key for key, bar in bars.items() if bar <= unsettled[key].cut_gain}
+        share = max(_EXACT_CELLS // max(len(exact), 1), _LEAST_EXACT_CELLS)
+        windows: dict[Key, Windows] = {
+            key: _open_windows(unsettled[key], bar, share if key in exact else 0) for key, bar in bars.items()
+        }
         again = request.narrowed(frozenset(windows), windows=windows, inside_only=True)
         purpose = f"Looking closer at {len(again.features):,} feature{'s' * (len(again.features) > 1)}"
-        refined = dataset.scan(purpose, again, Refine(dict(unsettled.items()), windows, options))
-        for (group, name), finding in unsettled.items():
-            key = (group, name)
-            looks.findings[group][name] = refined.get(key) or refine_numbers(finding, None, windows[key], options)
+        refined = dataset.scan(purpose, again, Refine(unsettled, windows, options))
+        for key in bars:
+            group, name = key
+            looks.findings[group][name] = refined.get(key) or refine_numbers(
+                unsettled[key], None, windows[key], options
+            )
 
 
-def _unsettled(findings: Mapping[str, Finding], totals: Totals, options: Options) -> list[str]:
-    """Features past the tolerance, the leader, and any that could yet overtake it."""
-    open_ones = {
-        name: finding
+def _bars(findings: Mapping[str, Finding], totals: Totals, options: Options) -> dict[str, float]:
+    """For each feature that needs another look, the gain above which a hidden cut would matter.
+
+    It matters if it is past the tolerance, if it improves the leader at all, or if it would overtake the leader.
+    """
+    bars = {
+        name: finding.cut_gain + allowed_shortfall(finding, options)
         for name, finding in findings.items()
         if finding.ceilings is not None and finding.bound > finding.cut_gain and "input_changed" not in finding.flags
     }
-    if not open_ones or options.split == "multiway":
-        return [name for name, finding in open_ones.items() if past_tolerance(finding, options)]
-    positive = options.positive if options.positive in totals.classes else positive_class(totals, None)
-    ranked = standings(findings, totals, options, positive)
-    leader = next(iter(ranked))
+    if bars and options.split != "multiway":
+        positive = options.positive if options.positive in totals.classes else positive_class(totals, None)
+        ranked = standings(findings, totals, options, positive)
+        leader = next(iter(ranked))
+        for name in bars:
+            finding = findings[name]
+            if name == leader or findings[leader].division is None:
+                bars[name] = finding.cut_gain
+            elif options.rank_by in ("score", "gain") and not is_passed_over(finding, options):
+                behind = getattr(ranked[leader], options.rank_by) - getattr(ranked[name], options.rank_by)
+                bars[name] = min(bars[name], finding.cut_gain + max(behind - 2 * TIE, 0.0))
+    return {name: bar for name, bar in bars.items() if findings[name].bound > bar}
 
-    def could_lead(name: str, finding: Finding) -> bool:
-        if options.rank_by not in ("score", "gain") or is_passed_over(finding, options):
-            return False
-        best_possible = getattr(ranked[name], options.rank_by) + finding.bound - finding.gain
-        return findings[leader].division is None or best_possible >= getattr(ranked[leader], options.rank_by) - TIE
 
-    return [n for n, f in open_ones.items() if n == leader or past_tolerance(f, options) or could_lead(n, f)]
-
-
-def _open_windows(finding: Finding) -> Windows:
+def _open_windows(finding: Finding, bar: float, cells: int) -> Windows:
     assert isinstance(finding.table, Bins) and finding.ceilings is not None
-    return windows_over(finding.table, np.flatnonzero(finding.ceilings))
+    return windows_over(finding.table, np.flatnonzero(finding.ceilings > bar), cells)
 
 
-def windows_over(table: Bins, opened: np.ndarray) -> Windows:
-    """Every value on its own if the bins hold few rows; otherwise each bin in parts, in proportion to its rows."""
+def windows_over(table: Bins, opened: np.ndarray, cells: int = 0) -> Windows:
+    """Every value on its own if that fits in `cells`; otherwise each bin in parts, in proportion to its values."""
     low, high, values = table.low[opened], table.high[opened], table.most_values[opened]
     shifts = np.zeros(len(opened), np.int64)
-    if values.sum() > max(_EXACT_CELLS // len(table.classes), MAX_BINS):
-        parts = np.maximum(values / values.sum() * max(_FINER_CELLS // len(table.classes), MAX_BINS), 16)
+    if values.sum() > max(cells // len(table.classes), MAX_BINS):
+        parts = np.maximum(values / values.sum() * max(cells // len(table.classes) // 16, MAX_BINS), 16)
         for place in np.flatnonzero(values > parts):
             shifts[place] = ((int(high[place]) - int(low[place])) // int(parts[place])).bit_length()
     return Windows(low, high, shifts)

@@ -15,7 +15,7 @@ import pyarrow.types as types
 
 from sparksplit.engines.opening import Dataset, open_data
 from sparksplit.model.columns import Column, is_number
-from sparksplit.model.errors import SparksplitError, nearest, raise_together
+from sparksplit.model.errors import SparksplitError, nearest, raise_together, together
 from sparksplit.model.limits import MAX_FEATURES
 from sparksplit.model.options import READING, Options, flag, names_in, read_options
 from sparksplit.model.requests import BySegment, Request, Target
@@ -48,7 +48,7 @@ def make_plan(data: Any, given: Mapping[str, Any], groups: Collection[str], spar
     try:
         dataset = open_data(data, options, spark)
     except SparksplitError as error:
-        raise_together([*problems, str(error)])
+        raise together([*problems, str(error)]) from error.__cause__
     resolver = Resolver(dataset.source.columns, options, problems)
     roles = {role: getattr(options, role) for role in ("label", "weight", "frequency", "by")} | {"date_column": day}
     label, weight, frequency, segment, day_column = (resolver.single(role, name) for role, name in roles.items())

@@ -78,7 +78,9 @@ class DelimitedFile:
             column_names=names,
             encoding=self.encoding,
         )
-        parsing = pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+        )
         converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         try:
             with _bytes(self.file) as stream:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sparksplit.model.columns import INSTANT, Column, leaf_columns, named_apart, wider_type
@@ -20,6 +21,9 @@ from sparksplit.sources.source import Mapper, NeedsSpark, Source
 _PART_ROWS = 2**18
 _MOST_PARTS_PER_FILE = 64  # each part parses the file's footer again
 _BUFFER_BYTES = 2**20
+_DAY = 86_400_000_000
+_FIRST_JULIAN_DAY = -2_440_588 * _DAY
+_INT96_OVERFLOW = (2**32 * _DAY + 2**64 // 1000) % 2**64
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _LEGACY_CALENDAR = (b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96")
 _SPARK_ONLY_TYPES = {
@@ -60,7 +64,7 @@ class ParquetPart:
             parquet = pq.ParquetFile(
                 stream,
                 metadata=metadata,
-                read_dictionary=_repetitive(metadata.row_group(self.row_groups[0]), text) if metadata else None,
+                read_dictionary=_repetitive(metadata, self.row_groups, text) if metadata else None,
                 coerce_int96_timestamp_unit="us",  # nanoseconds wrap around after the year 2262
                 buffer_size=_BUFFER_BYTES,
                 pre_buffer=False,
@@ -68,7 +72,7 @@ class ParquetPart:
             names = [".".join(own.path) for own in found.values()]
             for batch in parquet.iter_batches(rows, list(self.row_groups), names, use_threads=False):
                 arrays = [
-                    leaf_array(batch, found[column.name].path)
+                    _as_spark_reads(leaf_array(batch, found[column.name].path), found[column.name])
                     if column.name in found
                     else constant_array(self.file, column, batch.num_rows)
                     for column in columns
@@ -76,12 +80,24 @@ class ParquetPart:
                 yield pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
 
 
-def _repetitive(row_group: pq.RowGroupMetaData, paths: set[str]) -> list[str]:
+def _repetitive(metadata: pq.FileMetaData, row_groups: range, paths: set[str]) -> list[str]:
     """Text that is stored as short codes. Reading other text as a dictionary would mean hashing it twice."""
-    chunks = map(row_group.column, range(row_group.num_columns))
-    return [
-        c.path_in_schema for c in chunks if c.path_in_schema in paths and c.total_uncompressed_size < 4 * c.num_values
-    ]
+    leaves = [at for at in range(metadata.num_columns) if metadata.schema.column(at).path in paths]
+
+    def is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
+        is_short = chunk.total_uncompressed_size < 4 * chunk.num_values
+        return is_short and not any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+
+    groups = [metadata.row_group(index) for index in row_groups]
+    return [metadata.schema.column(at).path for at in leaves if all(is_coded(group.column(at)) for group in groups)]
+
+
+def _as_spark_reads(array: pa.Array, column: Column) -> pa.Array:
+    """Spark's last INT96 timestamps, such as the largest of all, overflow into a sign that Arrow ignores."""
+    if column.stored != INSTANT or array.type != pa.timestamp("us"):
+        return array
+    micros = array.view(pa.int64())
+    return pc.if_else(pc.less(micros, _FIRST_JULIAN_DAY), pc.subtract(micros, _INT96_OVERFLOW), micros).view(INSTANT)
 
 
 def parquet_source(files: Sequence[File], partition_columns: Sequence[Column], mapper: Mapper) -> Source:

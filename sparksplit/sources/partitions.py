@@ -15,11 +15,11 @@ from sparksplit.model.columns import INSTANT, Column
 from sparksplit.model.errors import SparksplitError
 from sparksplit.model.values import python_values
 from sparksplit.sources.files import File
+from sparksplit.sources.source import NeedsSpark
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _TYPES = (
     (r"[+-]?\d+", pa.int64()),
-    (r"[+-]?\d+", pa.decimal128(38, 0)),
     (NUMBER_PATTERN, pa.float64()),
     (r"\d{4}-\d\d-\d\d", pa.date32()),
     (r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d)?)?", pa.timestamp("us")),
@@ -56,6 +56,8 @@ def _typed(folder_values: list[str], time_zone: str) -> pa.Array:
         return pa.nulls(len(values))
     for pattern, arrow_type in _TYPES:
         if all(re.fullmatch(pattern, value) for value in distinct):
+            if arrow_type == pa.float64() and any(re.fullmatch(r"[+-]?\d{10,}", value) for value in distinct):
+                raise NeedsSpark("its partition values include integers that a double may not hold")
             try:
                 array = pa.array([value and value.removeprefix("+") for value in values], pa.string()).cast(arrow_type)
             except pa.ArrowInvalid:

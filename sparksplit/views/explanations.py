@@ -89,7 +89,7 @@ def explain(split: Split) -> Explanation:
 def _node(title: str, counts: np.ndarray, split: Split) -> list[str]:
     size = counts.sum()
     present = sorted(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CLASSES)])
-    more = ["..."] * (np.count_nonzero(counts) > len(present))
+    more = ["..."] if np.count_nonzero(counts) > len(present) else []
     fractions = [f"{_count(counts[at])}/{_count(size)}" for at in present]
     shares = [
         f"{value_text(split.classes[at])} {one} = {counts[at] / size:.3f}"

@@ -11,7 +11,7 @@ from sparksplit.views.words import printable
 
 
 def csv_text(records: Iterable[Mapping[str, Any]], names: Sequence[str]) -> str:
-    return rows_text([names, *(csv_cells(record, names) for record in records)])
+    return rows_text([list(map(_cell, names)), *(csv_cells(record, names) for record in records)])
 
 
 def rows_text(rows: Iterable[Sequence[Any]]) -> str:

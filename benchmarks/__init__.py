@@ -1,0 +1,1 @@
+"""Speed, memory and calibration, measured as ratios within one run. See docs/performance.md."""

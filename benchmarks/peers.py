@@ -1,0 +1,81 @@
+"""The same questions, put to other tools in their usual way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.classification import DecisionTreeClassifier
+from pyspark.ml.feature import StringIndexer, VectorAssembler
+from pyspark.sql import DataFrame
+
+
+def mllib_ready(data: DataFrame) -> DataFrame:
+    """MLlib's trees throw on nulls."""
+    return data.fillna(-1e9)
+
+
+def mllib_tree(data: DataFrame, depth: int = 1) -> PipelineModel:
+    strings = [name for name, kind in data.dtypes if kind == "string"]
+    indexed = [f"{name}_index" for name in strings]
+    numbers = [name for name in data.columns if name not in (*strings, "label")]
+    stages: list[Any] = [StringIndexer(inputCols=strings, outputCols=indexed)] if strings else []
+    stages += [
+        VectorAssembler(inputCols=numbers + indexed, outputCol="features"),
+        # maxBins may not be below the largest number of categories.
+        DecisionTreeClassifier(maxDepth=depth, impurity="entropy", maxBins=1000 if strings else 32),
+    ]
+    return Pipeline(stages=stages).fit(mllib_ready(data) if strings else data)
+
+
+def _bin_sql(name: str, is_text: bool) -> str:
+    """Fixed-width bins, whose widths are given away for free."""
+    return name if is_text else f"floor({name} * 64)" if name.startswith("f") else f"floor({name} / 256)"
+
+
+def group_by_per_feature(data: DataFrame) -> None:
+    for name, kind in data.dtypes:
+        if name != "label":
+            data.selectExpr(f"{_bin_sql(name, kind == 'string')} AS bin", "label").groupBy(
+                "bin", "label"
+            ).count().collect()
+
+
+def rows_to_arrow(data: DataFrame) -> None:
+    def drain(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        yield pa.RecordBatch.from_pydict({"rows": [sum(batch.num_rows for batch in batches)]})
+
+    data.mapInArrow(drain, "rows long").collect()  # type: ignore[arg-type]
+
+
+def duckdb_counts(path: str) -> None:
+    import duckdb
+
+    rows = duckdb.connect().read_parquet(f"{path}/*.parquet")
+    for name, kind in zip(rows.columns, rows.types, strict=True):
+        if name != "label":
+            rows.aggregate(f"{_bin_sql(name, str(kind) == 'VARCHAR')}, label, count(*)").fetchall()
+
+
+def lightgbm_stump(path: str) -> None:
+    import lightgbm
+
+    frame = pq.read_table(path).to_pandas(strings_to_categorical=True)
+    settings = {"objective": "binary", "num_leaves": 2, "verbose": -1}
+    lightgbm.train(settings, lightgbm.Dataset(frame.drop(columns="label"), frame["label"]), num_boost_round=1)
+
+
+def sklearn_stump(frame: pd.DataFrame) -> None:
+    from sklearn.tree import DecisionTreeClassifier as Stump
+
+    Stump(max_depth=1, criterion="entropy").fit(frame.drop(columns="label"), frame["label"])
+
+
+def mrmr_on_spark(data: DataFrame, k: int) -> list[str]:
+    import mrmr
+
+    return mrmr.spark.mrmr_classif(data, K=k, target_column="label", show_progress=False)

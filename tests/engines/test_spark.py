@@ -1,0 +1,84 @@
+"""How the work is laid out on Spark."""
+
+import os
+import signal
+import threading
+import time
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import sparksplit as ss
+from sparksplit.engines import spark as spark_engine
+from sparksplit.engines.opening import open_data
+from sparksplit.engines.stages import shares
+from sparksplit.model.options import Options
+from sparksplit.model.requests import Request, Target
+from tests.support import assert_same, mixed_table, write_parquet
+
+
+def wide_table(features, rows=20_000):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, rows)
+    columns = {f"x{at}": y / (at + 1) + random.normal(size=rows) for at in range(features)}
+    return pa.table(columns | {f"s{at}": random.integers(0, 5, rows).astype(str) for at in range(features)} | {"y": y})
+
+
+@pytest.mark.parametrize("reader", ["path", "frame"])
+def test_more_features_start_no_more_jobs(spark, jobs, tmp_path, reader):
+    counted = []
+    for features in (3, 60):
+        path = write_parquet(wide_table(features), tmp_path, 4)
+        data = path if reader == "path" else spark.read.parquet(path).where("y >= 0")
+        counted.append(jobs(lambda data=data: ss.rank(data, "y")))
+    assert 0 < counted[1] <= counted[0] + 2 <= 6  # a small table may skip the shuffle of each of its two scans
+
+
+def test_rows_never_reach_the_driver(spark, tmp_path, monkeypatch):
+    collected, collect = [], spark_engine.SparkEngine._collect
+
+    def measured(self, data):
+        rows = collect(self, data)
+        collected.append(sum(len(row.tables) for row in rows))
+        return rows
+
+    monkeypatch.setattr(spark_engine.SparkEngine, "_collect", measured)
+    ss.rank(
+        spark.range(1_000_000).selectExpr("sqrt(id) AS x", "concat('id', id) AS s", "id % 3 = 0 OR id > 5e5 AS y"), "y"
+    )
+    assert 0 < sum(collected) < 50_000
+
+
+def test_merging_in_levels_changes_nothing(spark, tmp_path, monkeypatch):
+    table = mixed_table(20_000)
+    monkeypatch.setattr(spark_engine.SparkEngine, "tasks", 35)
+    frame = spark.read.parquet(write_parquet(table, tmp_path)).repartition(35)
+    assert_same(ss.rank(frame, "y", features=["age", "plan"]), ss.rank(table, "y", features=["age", "plan"]))
+
+
+@pytest.mark.parametrize(("sizes", "tasks"), [([10**6], 8), ([10**6] * 3, 2), ([1000] * 2000, 4), ([10**7, 10, 10], 4)])
+def test_every_core_gets_an_even_share(sizes, tasks):
+    class Part:
+        def __init__(self, size):
+            self.size = size
+
+    source = open_data(wide_table(20, 10), Options(), False).source
+    source.parts = list(map(Part, sizes))
+    work = shares(source, Request(Target(None), tuple(source.columns[:40])), tasks)
+    cells = [sum(part.size for part in share.parts) * len(range(share.offset, 40, share.stride)) for share in work]
+    assert sum(cells) == 40 * sum(sizes)
+    assert len(work) >= tasks and max(cells) <= 1.25 * sum(cells) / tasks
+
+
+def test_ctrl_c_cancels_the_running_jobs(spark):
+    tracker = spark.sparkContext.statusTracker()
+    endless = spark.range(0, 10**12, 1, 2).selectExpr("id % 7 AS x", "id % 2 AS y")
+    threading.Timer(3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        ss.rank(endless, "y")
+    for _ in range(300):
+        if not tracker.getActiveJobsIds():
+            break
+        time.sleep(0.1)
+    assert not tracker.getActiveJobsIds()

@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import sparksplit as ss
+from tests.support import write_parquet
+
+
+@pytest.fixture(scope="module")
+def copies():
+    random, rows = np.random.default_rng(0), 20_000
+    best, second, kind = random.normal(size=rows), random.normal(size=rows), random.integers(0, 60, rows)
+    columns = {
+        "best": best,
+        "exact copy": best * 2,
+        "noisy copy": best + random.normal(0, 0.2, rows),
+        "second": np.where(random.random(rows) < 0.1, np.nan, second),
+        "kind": kind.astype(str),
+        "kind again": np.char.add("k", kind.astype(str)),
+        "noise": random.random(rows),
+        "id": np.char.add("c", np.arange(rows).astype(str)),
+    }
+    return pd.DataFrame(columns | {"y": 2.5 * best + second + (kind % 3 == 0) * 1.3 + random.logistic(size=rows) > 0})
+
+
+@pytest.mark.parametrize("method", ["jmi", "mrmr", "cmim"])
+def test_picks_one_copy_and_moves_on(copies, method, scans):
+    selection = ss.select(copies, "y", k=3, method=method)
+    assert selection.features == ["best", "second", "kind"]
+    passed = dict(selection.passed_over[["feature", "redundant_with"]].to_numpy())
+    assert passed == {"exact copy": "best", "noisy copy": "best", "kind again": "kind"}
+    assert list(selection.left_out) == ["id"]
+    assert (selection.to_pandas()["adds"] > 0.01).all()
+    assert sum(not request.inside_only for request in scans) == 1 + 3
+    assert "exact copy" in str(selection) and "exact copy" in selection._repr_html_()
+
+
+def test_finds_what_only_a_pair_says():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.random((8000, 6)) < [0.5, 0.5, 0.5, 0.5, 0.5, 0.3], columns=list("abcdef"))
+    assert set(ss.select(frame.assign(y=frame.e ^ frame.f), "y", k=2).features) == {"e", "f"}
+
+
+def test_spark_picks_the_same(spark, copies, tmp_path):
+    expected, path = ss.select(copies, "y", k=3).to_pandas(), write_parquet(pa.Table.from_pandas(copies), tmp_path, 2)
+    for data in (path, spark.read.parquet(path)):
+        pd.testing.assert_frame_equal(ss.select(data, "y", k=3).to_pandas(), expected)
+
+
+def test_selector_in_a_pipeline(spark, copies, tmp_path):
+    from pyspark.ml import Pipeline, PipelineModel
+    from pyspark.ml.classification import LogisticRegression
+
+    from sparksplit.ml import SplitSelector
+
+    numbers = copies.drop(columns=["kind", "kind again", "id"]).fillna(0).astype(float)
+    frame = spark.read.parquet(write_parquet(pa.Table.from_pandas(numbers), tmp_path))
+    by_rank = SplitSelector(labelCol="y", k=2, options={"criterion": "gini"}).fit(frame)
+    assert by_rank.transform(frame).columns == ["best", "exact copy", "y"]
+    selector = SplitSelector(labelCol="y", k=2, method="jmi", outputCol="features")
+    Pipeline(stages=[selector, LogisticRegression(labelCol="y", maxIter=5)]).save(str(tmp_path / "unfitted"))
+    Pipeline.load(str(tmp_path / "unfitted")).fit(frame).save(str(tmp_path / "fitted"))
+    model = PipelineModel.load(str(tmp_path / "fitted"))
+    assert model.stages[0].selectedFeatures == ["best", "second"]
+    assert model.transform(frame).where("prediction = y").count() > 0.75 * len(numbers)
