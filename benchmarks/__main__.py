@@ -40,7 +40,8 @@ with tempfile.TemporaryDirectory() as scratch:
     if len(arguments.suites) == 1:
         versions = ", ".join(f"{name} {version(name)}" for name in ("pyspark", "pandas", "pyarrow", "numpy"))
         print(
-            f"\nSeed {run.seed}, scale {run.scale}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}"
+            f"\nSeed {run.seed}, scale {run.scale}, {os.cpu_count()} cores, "
+            f"Python {platform.python_version()}, {versions}"
         )
         module, function = SUITES[arguments.suites[0]].split(".")
         getattr(import_module(f"benchmarks.{module}"), function)(run)

@@ -30,9 +30,7 @@ class Run:
 
     def table(self, name: str, rows: int, files: int = 4, **shape: Any) -> str:
         """The path of a generated table, which suites share."""
-        if not (self.folder / name).exists():
-            tables.write(self.folder / name, tables.shape(self.seed, **shape), self.rows(rows), self.seed, files)
-        return str(self.folder / name)
+        return tables.write(self.folder / name, tables.shape(self.seed, **shape), self.rows(rows), self.seed, files)
 
     def mixed(self) -> str:
         return self.table("mixed", 4_000_000, floats=20, integers=10, strings=10)

@@ -49,7 +49,7 @@ def rows_to_arrow(data: DataFrame) -> None:
     def drain(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.RecordBatch.from_pydict({"rows": [sum(batch.num_rows for batch in batches)]})
 
-    data.mapInArrow(drain, "rows long").collect()  # type: ignore[arg-type]
+    data.mapInArrow(drain, "rows long").collect()
 
 
 def duckdb_counts(path: str) -> None:

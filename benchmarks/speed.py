@@ -50,9 +50,11 @@ def _on_spark(spark: SparkSession, name: str, path: str) -> Iterator[Row]:
         "spark.read.parquet": lambda: spark.read.parquet(path),
         "a filtered DataFrame": filtered,
     }
+    for _ in range(2):  # the JVM takes a few passes to compile its side of the transfer
+        peers.rows_to_arrow(filtered())
     timed = {}
     for way, data in ways.items():
-        timed[way] = seconds(lambda data=data: ss.rank(data(), "label"), 3 if data is filtered else 5)  # type: ignore[misc]
+        timed[way] = seconds(lambda data=data: ss.rank(data(), "label"), 3 if data is filtered else 5)
         yield name, way, timed[way], "MLlib stump", mllib, times(mllib / timed[way])
     floor, ours = seconds(lambda: peers.rows_to_arrow(filtered())), timed["a filtered DataFrame"]
     yield name, "a filtered DataFrame", ours, "empty mapInArrow", floor, f"1 / {times(ours / floor)}"

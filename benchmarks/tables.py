@@ -57,6 +57,9 @@ def shape(seed: int, floats: int, integers: int = 0, strings: int = 0, classes: 
 
 
 def write(folder: Path, make: Shape, rows: int, seed: int, files: int = 4, row_group: int = 2**20) -> str:
+    """Unless the folder is there already."""
+    if folder.exists():
+        return str(folder)
     folder.mkdir(parents=True)
     for index in range(files):
         random, left, writer = np.random.default_rng([seed, index]), rows // files, None

@@ -1,4 +1,4 @@
-"""spark-submit jobs/scheduled_ranking.py --config conf/example.yml --run-date DATE: `sparksplit scheduled`, on Spark."""
+"""spark-submit jobs/scheduled_ranking.py --config FILE --run-date DATE: `sparksplit scheduled`, on Spark."""
 
 import sys
 from pathlib import Path

@@ -52,7 +52,9 @@ def rank(request, tmp_path):
 
     def on_spark(table, label="y", **options):
         path = write_parquet(table, tmp_path, files=3)
-        ranking = ss.rank(path if request.param == "path" else spark.read.parquet(path), label, spark=spark, **options)
+        ranking = ss.rank(
+            path if request.param == "path" else spark.read.parquet(path).coalesce(3), label, spark=spark, **options
+        )
         assert ("directly" in ranking.reader) == (request.param == "path")
         return ranking
 

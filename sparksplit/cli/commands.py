@@ -85,7 +85,9 @@ def show_ranking(run: Invocation, ranking: Ranking, comparison: Comparison | Non
 def explain(run: Invocation) -> list[str]:
     run.check(FOR_RANK)
     name = run.get("feature")
-    options = run.options() | ({"features": [name], "tolerance": 0} if name else {})
+    options = run.options()
+    if name:
+        options["features"] = [name]  # alone it leads, so its threshold is exact
     ranking = ss.rank(run.data, spark=run.spark, **options)
     feature = ranking[0]
     stage("")

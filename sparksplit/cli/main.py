@@ -18,7 +18,8 @@ BAD_INPUT, CHECK_FAILED, INTERRUPTED = 2, 3, 130
 def main(arguments: Sequence[str] | None = None, spark_defaults: Path | None = None) -> None:
     """With `spark_defaults`, a properties file, the work runs on Spark with those settings as its defaults."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # A scheduler often runs with no locale at all.
+        sys.stdout.reconfigure(encoding="utf-8" if sys.stdout.encoding == "ascii" else None, errors="backslashreplace")
     warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")  # addressed to programmers
     try:
         failures = _run(sys.argv[1:] if arguments is None else arguments, spark_defaults)

@@ -20,12 +20,12 @@ from sparksplit.model.columns import Column
 from sparksplit.model.errors import SparksplitError
 from sparksplit.model.limits import MAX_CLASSES, MAX_SEGMENTS, MAX_TABLES
 from sparksplit.model.requests import EVERYONE, BySegment, Group, Key, Request
-from sparksplit.model.tables import Bins, Categories, Overflow, Totals
+from sparksplit.model.tables import Bins, Categories, CountTable, Overflow, Totals
 
 CHUNK_BYTES = 64 * 2**20
 CHUNK_ROWS = 2**18  # a column of them stays in the processor's cache
 GROUPED_CHUNK_ROWS = 2**20  # longer, since groups divide them
-HELD_BYTES = 128 * 2**20
+HELD_BYTES = 144 * 2**20
 _MOST_SIEVES = 16
 _PILE_HEIGHT = 8
 _PILE_BYTES = 4 * 2**20
@@ -62,15 +62,16 @@ class Piles:
 
     def drain(self) -> Iterator[Record]:
         for slot in list(self._piles):
-            self._merge(slot)
-            yield slot, self._piles.pop(slot)[0]
+            pile = self._piles.pop(slot)
+            total = self._sum(slot[0], pile) if len(pile) > 1 else pile[0]
+            yield slot, total.widened() if isinstance(total, CountTable) else total
         self.nbytes = 0
 
     def _merge(self, slot: Slot) -> None:
         pile = self._piles[slot]
-        if len(pile) > 1:
-            self._piles[slot] = [total := self._sum(slot[0], pile)]
-            self.nbytes += total.nbytes - sum(part.nbytes for part in pile)
+        total = self._sum(slot[0], pile) if len(pile) > 1 else pile[0]
+        self._piles[slot] = [total := total.narrowed() if isinstance(total, CountTable) else total]
+        self.nbytes += total.nbytes - sum(part.nbytes for part in pile)
 
     def _sum(self, key: Key, pile: Sequence[Any]) -> Any:
         if any(isinstance(table, Overflow) for table in pile):
@@ -87,13 +88,30 @@ def count_batches(
     batches: Iterable[pa.RecordBatch], request: Request, features: Sequence[Column], with_totals: bool = True
 ) -> Iterator[Record]:
     """Count `features`, which may be some of the request's. Only one such call for these rows is `with_totals`."""
+    records = _counted(batches, request, features, with_totals)
+    if not (request.grouping and request.also_everyone and request.only is None):
+        yield from records
+        return
+    # Whole tables of the groups add up to everyone's, which is cheaper than counting the rows twice.
+    everyone = Piles(request)
+    for ((group, name), bucket), table in records:
+        everyone.add(((EVERYONE, name), bucket), table)
+        yield ((group, name), bucket), table
+        if everyone.nbytes > HELD_BYTES // 4:
+            yield from everyone.drain()
+    yield from everyone.drain()
+
+
+def _counted(
+    batches: Iterable[pa.RecordBatch], request: Request, features: Sequence[Column], with_totals: bool
+) -> Iterator[Record]:
     piles = Piles(request)
     groups: set[Group] = set()
     classes: set[Any] = set()
     for chunk in _chunks((_sieved(batch, request, features) for batch in batches), chunk_rows(request)):
         labelled = Labelled(chunk, request.target)
         grouped = labelled.grouped(request.grouping)
-        if request.grouping and request.also_everyone:
+        if request.grouping and request.also_everyone and request.only is not None:
             grouped |= labelled.grouped(None)
         groups.update(grouped)
         classes.update(*(rows.classes for rows, _ in grouped.values()))

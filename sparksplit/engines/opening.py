@@ -16,7 +16,7 @@ from sparksplit.engines.plain_scans import scanned_paths
 from sparksplit.engines.sessions import active_session, explained_failures, is_data_frame, setting, start_session
 from sparksplit.engines.stages import Step
 from sparksplit.model.errors import SparksplitError, without_credentials
-from sparksplit.model.options import Options, flag
+from sparksplit.model.options import Options
 from sparksplit.model.requests import Key, Request
 from sparksplit.sources.files import Unreachable, is_uri
 from sparksplit.sources.frames import Frame
@@ -66,6 +66,8 @@ def open_data(data: Any, options: Options, spark: SparkSession | bool | None) ->
         session = session or start_session(why="it is a catalog table")
         with explained_failures():
             return _open_frame(session.table(options.table), f"the table {options.table}", options)
+    if type(data).__module__.startswith("pyspark.pandas"):
+        data = data.to_spark()
     if is_data_frame(data):
         return _open_direct_scan(data, options) or _open_frame(data, "a DataFrame", options)
     if paths := _paths(data):
@@ -200,7 +202,7 @@ def _read_by_spark(
             raise
         raise SparksplitError(
             f"{paths[0]} needs Spark's {spark_format} reader because {reason}, and this Spark has none. Add that "
-            f"connector (for Delta: the delta-spark package), or read it from a catalog, as in {flag('table', 'db.name')}."
+            f"connector (for Delta: the delta-spark package), or read it from a catalog with --table (table=)."
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import importlib.util
 import json
@@ -63,6 +64,8 @@ def shipped(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if not loaded:
             if not any(getattr(finder, "shipped_digest", None) == digest for finder in sys.meta_path):
                 install()
+                importlib.import_module("sparksplit.engines.udfs")
+                gc.freeze()  # a worker collects garbage after every task; this spares it walking the libraries
             loaded.append(pickle.loads(zlib.decompress(payload)))
         return loaded[0](data)
 

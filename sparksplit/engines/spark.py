@@ -13,7 +13,7 @@ import pyarrow as pa
 from sparksplit.engines.sessions import cancelled_on_interrupt, explained_failures, is_classic, setting
 from sparksplit.engines.shipping import shipped
 from sparksplit.engines.stages import Step, shares, slices
-from sparksplit.engines.udfs import FAN_IN, PACKED, Apply, Count, Merge, Read, unpacked
+from sparksplit.engines.udfs import FAN_IN, PACKED, Apply, Count, Merge, Read, Sealed, sealed, unpacked
 from sparksplit.model.requests import Key, Request
 from sparksplit.sources.frames import Frame
 from sparksplit.sources.source import Source
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _LEAST_ELASTIC_TASKS = 200
-_PARTIALS_PER_GROUP = 16
+_FRAME_TASKS_PER_CORE = 3  # a DataFrame's partitions may be uneven
+_PARTIALS_PER_GROUP = 32
 _ASSUMED_GROUPS = 16
 _probed_cores: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
@@ -57,7 +58,7 @@ class SparkEngine:
         return cores if self.on_one_machine else max(2 * cores, _LEAST_ELASTIC_TASKS)
 
     def map(self, function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any]) -> list[Any]:
-        sliced = slices(items, self.tasks)
+        sliced = [Sealed(part) for part in slices(items, self.tasks)]
         rows = self._collect(self._numbered(len(sliced)).mapInArrow(shipped(Apply(function, sliced)), PACKED))
         return list(unpacked(row.tables for row in sorted(rows, key=lambda row: row.part)))
 
@@ -66,10 +67,10 @@ class SparkEngine:
         with explained_failures():
             if isinstance(source, Frame):
                 # Each task emits whole tables, so the shuffle follows the number of tasks, not of partitions.
-                work, tasks = None, self.tasks
+                work, tasks = None, self.tasks * (_FRAME_TASKS_PER_CORE if self.on_one_machine else 1)
                 data = source.rows_for(request).coalesce(tasks)
             else:
-                work = shares(source, request, self.tasks)
+                work = sealed(shares(source, request, self.tasks))
                 data, tasks = self._numbered(len(work)), math.ceil(len(work) / work[0].stride) if work else 1
             parts = self._parts(request, tasks)
             tables = data.mapInArrow(shipped(Count(request, parts, work)), PACKED)

@@ -27,21 +27,21 @@ _LEAST_SHARE_CELLS = 2**18
 class Share:
     """One task's work: some parts, and every `stride`-th feature of them from `offset`."""
 
-    parts: list[Part]
+    parts: Iterable[Part]
     offset: int
     stride: int
     columnar: bool
     condition: Condition | None
 
     def count(self, request: Request) -> Iterator[Record]:
-        features = request.features[self.offset :: self.stride]
+        parts, features = list(self.parts), request.features[self.offset :: self.stride]
         # Columns are read in slabs, so that memory stays level however wide the table is.
-        rows = min(chunk_rows(request), sum(part.size for part in self.parts) + 1)
+        rows = min(chunk_rows(request), sum(part.size for part in parts) + 1)
         width = min(_SLAB_CELLS // rows, _MOST_SLAB_COLUMNS) if self.columnar else len(features) + 1
         slabs = max(1, round(len(features) / width + 0.25))
         for index in range(slabs):
             slab = features[index::slabs]
-            batches = read_parts(self.parts, request.columns_for(slab), self.condition, rows)
+            batches = read_parts(parts, request.columns_for(slab), self.condition, rows)
             yield from count_batches(batches, request, slab, with_totals=index == self.offset == 0)
 
 

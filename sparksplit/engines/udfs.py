@@ -6,7 +6,7 @@ import pickle
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -68,6 +68,23 @@ def _numbers(batches: Iterable[pa.RecordBatch]) -> Iterator[int]:
     return (number for batch in batches for number in batch.column(0).to_pylist())
 
 
+class Sealed:
+    """A list that travels to every task, and that only the task that needs it unpacks."""
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self._packed = zlib.compress(pickle.dumps(items), 1)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(pickle.loads(zlib.decompress(self._packed)))
+
+
+def sealed(shares: Sequence[Share]) -> list[Share]:
+    """Shares of the same rows go on sharing one list of parts."""
+    lists = {id(share.parts): share.parts for share in shares}
+    packed = {identity: Sealed(list(parts)) for identity, parts in lists.items()}
+    return [replace(share, parts=packed[id(share.parts)]) for share in shares]
+
+
 @dataclass(frozen=True)
 class Count:
     """For `mapInArrow`: over a DataFrame's rows or, given `shares`, over the numbers of the shares to read."""
@@ -106,12 +123,12 @@ class Apply:
     """For `mapInArrow` over the numbers of slices: a function's result on each."""
 
     function: Callable[[Sequence[Any]], list[Any]]
-    slices: Sequence[Sequence[Any]]
+    slices: Sequence[Sealed]
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for number in _numbers(batches):
             try:
-                result: Any = self.function(self.slices[number])
+                result: Any = self.function(list(self.slices[number]))
             except SparksplitError as mistake:
                 result = mistake
             yield _batch([(number, 0, pickle.dumps(result))])

@@ -126,7 +126,7 @@ def _common_bins(today: Table, baseline: Table) -> list[np.ndarray]:
             pc.index_in(table.values, whole.values).to_numpy() for table in tables if isinstance(table, Categories)
         ]
         place = np.argsort(np.argsort(-whole.sizes, kind="stable"))
-        bin_of = np.minimum(place, min(_MOST_CATEGORIES, np.count_nonzero(whole.sizes >= _LEAST_BIN_ROWS)))
+        bin_of = np.minimum(place, min(_MOST_CATEGORIES, int((whole.sizes >= _LEAST_BIN_ROWS).sum())))
     count = int(bin_of.max(initial=-1)) + 1
     return [
         np.concatenate([summed_by(bin_of[own], table.cells, count), table.missing[..., None]], -1)

@@ -33,7 +33,7 @@ class State:
     def roles(self) -> dict[str, str | None]:
         target = self.target
         roles = {"label": target.label, "weight": target.weight, "frequency": target.frequency, "by": self.segment}
-        return {role: column and column.name for role, column in roles.items()}
+        return {role: column.name if column else None for role, column in roles.items()}
 
 
 def merged_states(states: Sequence[State]) -> State:
@@ -62,8 +62,8 @@ def harmonised(states: Sequence[State]) -> list[State]:
     first = states[0]
     raise_together(
         [
-            f"Counts cannot be merged: {role} is {name!r} in {first.origin}, but {other.roles[role]!r} in {other.origin}. "
-            "Count them with the same options."
+            f"Counts cannot be merged: {role} is {name!r} in {first.origin}, "
+            f"but {other.roles[role]!r} in {other.origin}. Count them with the same options."
             for other in [state for state in states if state.roles != first.roles][:1]
             for role, name in first.roles.items()
             if name != other.roles[role]

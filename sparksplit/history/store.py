@@ -175,7 +175,7 @@ def _encoded(state: State) -> pa.Table:
 
 
 def _lists(parts: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    arrays = [part if isinstance(part, pa.Array) else pa.array(part, kind) for part in [[], *parts]]
+    arrays = [pa.array([], kind), *(part if isinstance(part, pa.Array) else pa.array(part, kind) for part in parts)]
     return pa.ListArray.from_arrays(np.cumsum([len(array) for array in arrays]), pa.concat_arrays(arrays))
 
 

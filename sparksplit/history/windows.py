@@ -94,7 +94,8 @@ def load(store: Any, last: int | None = None, end: str | date | None = None, *, 
     for states in window.states(None, [exclude] if isinstance(exclude, str) else exclude):
         total = [merged_states(total + states)]
     missing = window.missing_days
-    note = f"{len(missing):,} of the window's {len(missing) + len(window.partitions):,} days are missing: {listing(missing, 10)}."
+    days = len(missing) + len(window.partitions)
+    note = f"{len(missing):,} of the window's {days:,} days are missing: {listing(missing, 10)}."
     return Counts(total[0], (note,) * bool(missing), tuple(window.partitions), tuple(missing), window.score_history)
 
 

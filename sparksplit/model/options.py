@@ -6,7 +6,7 @@ import codecs
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -142,6 +142,26 @@ class Options:
             return ()
         # A list for all columns is meant for the features: its -1 or 0 must not remove a class.
         return tuple(m for m in self.missing_values or () if column != self.label or not re.match(r"-?\d", str(m)))
+
+    def spelled_as(self, columns: Collection[str]) -> Options:
+        """With each column's name in the data's own case, where just one column matches. Spark ignores case too."""
+        spellings: dict[str, list[str]] = {}
+        for column in columns:
+            spellings.setdefault(column.casefold(), []).append(column)
+
+        def spelled(names: Any) -> Any:
+            if isinstance(names, dict):
+                return {spelled(name): markers for name, markers in names.items()}
+            if isinstance(names, tuple):
+                return tuple(map(spelled, names))
+            return found[0] if names and len(found := spellings.get(names.casefold(), ())) == 1 else names
+
+        naming = ["label", "features", "exclude", "categorical", "numeric", "weight", "frequency", "by"]
+        naming += ["missing_values"] * isinstance(self.missing_values, dict)
+        return replace(self, **{name: spelled(getattr(self, name)) for name in naming})
+
+    def names_label(self, cells: Iterable[str]) -> bool:
+        return self.label is not None and self.label.casefold() in map(str.casefold, cells)
 
     def changed(self, groups: Collection[str]) -> dict[str, Any]:
         """The options of these groups that are not at their defaults."""

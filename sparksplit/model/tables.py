@@ -55,11 +55,18 @@ class CountTable:
         cells, missing = (aligned(part, self.classes, classes) for part in (self.cells, self.missing))
         return replace(self, classes=classes, cells=cells, missing=missing)
 
+    def narrowed(self) -> Self:
+        """Plain counts in the narrowest type that holds them, to wait in memory or cross the shuffle."""
+        if len(self.cells) > 1 or self.cells.dtype != np.float64:
+            return self
+        return replace(self, cells=self.cells.astype(np.min_scalar_type(int(self.cells.max(initial=0)))))
+
+    def widened(self) -> Self:
+        """Fit for arithmetic again."""
+        return replace(self, cells=self.cells.astype(np.float64, copy=False))
+
     def __getstate__(self) -> dict[str, Any]:
-        # Tables cross the shuffle, so plain counts travel in the narrowest type that holds them.
-        if len(self.cells) > 1:
-            return self.__dict__
-        return self.__dict__ | {"cells": self.cells.astype(np.min_scalar_type(int(self.cells.max(initial=0))))}
+        return self.narrowed().__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, cells=state["cells"].astype(np.float64, copy=False))

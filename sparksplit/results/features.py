@@ -136,7 +136,7 @@ class Feature(Standing):
         return binned(self.column, self.finding, self.context.totals.classes, max_bins, monotonic_in)
 
     def gain_curve(self) -> pd.DataFrame:
-        """The gain at thresholds across a number's range, with the share of its values up to each. Empty for categories."""
+        """The gain at thresholds across a number's range, with the share of values up to each; else empty."""
         table, options = self.finding and self.finding.table, self.context.options
         if not isinstance(table, Bins) or len(table) < 2:
             return pd.DataFrame(columns=["threshold", "share", "gain"])

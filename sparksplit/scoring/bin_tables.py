@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
+from itertools import repeat
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sparksplit.model.columns import Column
 from sparksplit.model.findings import Finding
+from sparksplit.model.rules import Rule
 from sparksplit.model.tables import MASS, ROWS, Bins, Categories, Classes, aligned
 from sparksplit.model.values import from_key, python_values, value_text
 from sparksplit.scoring.binning import monotonic_ends, table_ends
-from sparksplit.scoring.forks import interval_fork
 from sparksplit.scoring.impurity import ratio
 from sparksplit.scoring.numbers import cut_ends
 from sparksplit.scoring.sums import own_and_rest
@@ -39,11 +42,21 @@ def binned(column: Column, finding: Finding, classes: Classes, most: int, monoto
 
 def interval_names(column: Column, table: Bins, last_bins: np.ndarray) -> list[str]:
     """A bin that holds one value goes by that value."""
-    joined, rules = table.joined(last_bins), interval_fork(column, table, last_bins).rules
+    joined, kind = table.joined(last_bins), column.type
+    lows, highs = ([from_key(key, kind) for key in keys] for keys in (joined.low, joined.high))
+    edges = [None, *map(_short_edge, highs, lows[1:], repeat(kind)), None]
     return [
-        value_text(from_key(low, column.type), column.type) if low == high else rule.text.removeprefix("in ")
-        for low, high, rule in zip(joined.low, joined.high, rules, strict=False)
+        value_text(low, kind) if low == high else Rule(column, above=above, up_to=up_to).text.removeprefix("in ")
+        for low, high, above, up_to in zip(lows, highs, edges, edges[1:], strict=False)
     ]
+
+
+def _short_edge(last: Any, following: Any, kind: pa.DataType) -> Any:
+    """A long float gives way to a shorter number that divides the rows just as it does."""
+    if kind != pa.float64():
+        return last
+    rounded_up = (float(Context(digits, ROUND_CEILING).create_decimal(repr(last))) for digits in range(6, 17))
+    return next((edge for edge in rounded_up if edge < following), last)
 
 
 def _intervals(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparksplit.model.arrays import NUMBER_PATTERN
+from sparksplit.model.arrays import NUMBER_PATTERN, floats_of
 from sparksplit.model.columns import Column
 from sparksplit.model.findings import Finding
 from sparksplit.model.tables import MASS, ROWS, Bins, Categories
@@ -64,7 +65,14 @@ def category_flags(table: Categories, values: int, sums: Sums, column: Column) -
 
 
 def number_flags(table: Bins, column: Column, cut_gain: float, log_p: float) -> dict[str, str]:
-    if column.type != pa.int64():
+    if column.type == pa.float64():  # pandas makes floats of whole numbers that have a null among them
+        low, high = floats_of(table.low), floats_of(table.high)
+        if max(-low[0], high[-1]) > 2**53 or not (
+            np.array_equal(low, np.rint(low)) and np.array_equal(high, np.rint(high))
+        ):
+            return {}
+        table = replace(table, low=low.astype(np.int64), high=high.astype(np.int64))
+    elif column.type != pa.int64() and getattr(column.type, "scale", None) != 0:
         return {}
     rows = table.sizes.sum()
     if rows >= 20 and (table.most_values == table.sizes).all():

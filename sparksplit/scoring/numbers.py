@@ -98,7 +98,7 @@ def _searched(finding: Finding, table: Bins, divisible: np.ndarray, known: np.nd
         luck = multiway_luck(Margins.of(division.branches[ROWS]), criterion) if division else 0.0
         finding = replace(finding, luck=luck)
     else:
-        division = cut and _at_cut(outline, starts > cut.last_left, cut, criterion)
+        division = _at_cut(outline, starts > cut.last_left, cut, criterion) if cut else None
     bins = outline.joined(table_ends(outline, DEFAULT_BINS, cut_ends(division)))
     return replace(
         finding,

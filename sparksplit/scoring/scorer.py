@@ -66,7 +66,7 @@ class KeepUnlessHuge:
         if isinstance(table, Categories) and len(table) * len(table.classes) * self.buckets > MAX_KEPT_CELLS:
             raise SparksplitError(
                 f"Column {key[1]!r} has about {len(table) * self.buckets:,} distinct values. Counts keep at most "
-                f"{MAX_KEPT_CELLS:,} values x classes of a column: leave it out with exclude, or use rank, which has no limit."
+                f"{MAX_KEPT_CELLS:,} values x classes of a column: leave it out with exclude, or use rank."
             )
         return table
 

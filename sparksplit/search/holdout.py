@@ -24,7 +24,8 @@ def count_branches(
     windows: dict[Key, Windows] = {
         (EVERYONE, n): fork_windows(fork) for n, fork in forks.items() if fork.column.ordered
     }
-    target = replace(plan.target, intervals=intervals and plan.target.label and intervals.on(plan.target.label))
+    label = plan.target.label
+    target = replace(plan.target, intervals=intervals.on(label) if intervals and label else None)
     request = Request(target, tuple(fork.column for fork in forks.values()), windows=windows)
     tables = plan.dataset.scan("Counting the held-out rows", request, unchanged)
     totals = checked_totals(tables, request, plan.options)[EVERYONE]

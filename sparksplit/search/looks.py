@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import pyarrow.types as types
 
 from sparksplit.counting.counter import check_size
 from sparksplit.engines.opening import Dataset
@@ -17,7 +17,7 @@ from sparksplit.model.findings import Finding
 from sparksplit.model.limits import MAX_BINS, MAX_ROWS, TIE
 from sparksplit.model.options import Options, flag
 from sparksplit.model.requests import EVERYONE, Group, Key, Request, Windows
-from sparksplit.model.tables import Bins, Overflow, Totals, all_classes
+from sparksplit.model.tables import Bins, Classes, Overflow, Totals, all_classes
 from sparksplit.scoring.flags import CHANGED
 from sparksplit.scoring.numbers import refine_numbers
 from sparksplit.scoring.scorer import Refine, Score, Summarise
@@ -87,14 +87,17 @@ def checked_totals(results: Mapping[Key, Any], request: Request, options: Option
         raise SparksplitError(
             f"The frequencies add up to {rows:.3g} rows; counts are exact only below 2^53. Scale them."
         )
-    fractional = label and label.ordered and (types.is_floating(label.type) or types.is_decimal(label.type))
-    if label and fractional and not request.target.intervals and len(classes) > max(20, math.sqrt(rows)):
-        if any(value % 1 for value in classes):
-            raise SparksplitError(
-                f"The label {label.name!r} looks continuous: {len(classes):,} distinct numbers in {rows:,} rows. Rank "
-                f"against its quantiles with {flag('label_bins', 10)}, or list it in categorical if they are classes."
-            )
+    if label and label.ordered and _looks_continuous(classes, rows):
+        raise SparksplitError(
+            f"The label {label.name!r} looks continuous: {len(classes):,} distinct numbers in {rows:,} rows. Rank "
+            f"against its quantiles with {flag('label_bins', 10)}, or list it in categorical if they are classes."
+        )
     return totals
+
+
+def _looks_continuous(classes: Classes, rows: int) -> bool:
+    fractional = any(isinstance(value, float | Decimal) and math.modf(value)[0] for value in classes)
+    return fractional and len(classes) > max(20, math.sqrt(rows))
 
 
 def look_closer(dataset: Dataset, request: Request, options: Options, looks: Looks) -> None:

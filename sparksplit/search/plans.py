@@ -49,6 +49,7 @@ def make_plan(data: Any, given: Mapping[str, Any], groups: Collection[str], spar
         dataset = open_data(data, options, spark)
     except SparksplitError as error:
         raise together([*problems, str(error)]) from error.__cause__
+    options = options.spelled_as([column.name for column in dataset.source.columns])
     resolver = Resolver(dataset.source.columns, options, problems)
     roles = {role: getattr(options, role) for role in ("label", "weight", "frequency", "by")} | {"date_column": day}
     label, weight, frequency, segment, day_column = (resolver.single(role, name) for role, name in roles.items())
@@ -57,12 +58,16 @@ def make_plan(data: Any, given: Mapping[str, Any], groups: Collection[str], spar
     problems += [doubt for name, doubt in dataset.source.doubts.items() if name in used]
     if label and options.label_bins and not label.ordered:
         problems.append(f"label_bins needs a numeric label, and {label.name!r} is not one.")
-    if label is None and options.header and not getattr(dataset.source, "columnar", True):
-        if sum(column.name.lstrip("-").replace(".", "").isdigit() for column in dataset.source.columns) > 1:
-            problems.append(f"If the file's first line is data, give {flag('header', False)}.")
+    if label is None and options.label and options.header and _lacks_header(dataset):
+        problems.append(f"If the file's first line is data, give {flag('header', False)}.")
     raise_together(problems)
     notes = tuple(note for name, note in dataset.source.notes if name is None or name in used)
     return Plan(dataset, options, Target(label, weight, frequency), columns, segment, notes, day_column)
+
+
+def _lacks_header(dataset: Dataset) -> bool:
+    is_text = not getattr(dataset.source, "columnar", True)
+    return is_text and sum(column.name.lstrip("-").replace(".", "").isdigit() for column in dataset.source.columns) > 1
 
 
 class Resolver:

@@ -187,4 +187,4 @@ def _regularity(lines: list[str], options: Options, delimiter: str) -> tuple[boo
     ]
     widths = Counter(len(cells) for cells in rows if len(cells) > 1).most_common(1)
     width, count = widths[0] if widths else (1, 0)
-    return any(options.label in cells and len(cells) == width for cells in rows[:30]), count, width
+    return any(options.names_label(cells) and len(cells) == width for cells in rows[:30]), count, width

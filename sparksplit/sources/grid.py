@@ -40,7 +40,7 @@ def find_header(head: Sequence[Row], options: Options, place: str) -> Header:
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     if not options.header:
         return Header([f"_c{index}" for index in range(len(rows[0][1]))], [], options.skip_rows or 0, 0)
-    at = 0 if options.skip_rows is not None else _header_place(rows, options.label)
+    at = 0 if options.skip_rows is not None else _header_place(rows, options)
     cells, below = rows[at][1], rows[at + (options.header_rows or 1) :]
     if len(cells) < width and below and not any(any(row[len(cells) :]) for _, row in below):
         cells = cells + [""] * (width - len(cells))  # every data row ends in a separator
@@ -50,12 +50,17 @@ def find_header(head: Sequence[Row], options: Options, place: str) -> Header:
     return Header(names, cells, rows[min(at + (options.header_rows or 1), len(rows)) - 1][0], at)
 
 
-def _header_place(rows: Sequence[Row], label: str | None) -> int:
-    """The first row that is filled like the table, or a later one in which the label's name appears."""
+def _header_place(rows: Sequence[Row], options: Options) -> int:
+    """The row that names the label or, failing that, the first that is filled like the table."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
     usual = sorted(filled)[len(filled) // 2]
-    named = (at for at, (_, cells) in enumerate(rows[:30]) if label in cells and filled[at] >= 0.6 * usual)
-    return next(named, next(at for at, count in enumerate(filled) if count >= 0.75 * usual))
+    for at, (_, cells) in enumerate(rows[:30]):
+        if options.names_label(cells) and filled[at] >= max(usual / 2, min(usual, 2)):
+            # Further down, the label's name might be a mere value in a row of data.
+            is_value = any(options.names_label(other) and other != cells for _, other in rows[at + 1 :])
+            if at == 0 or not (is_value or any(map(_NUMBER.fullmatch, cells))):
+                return at
+    return next(at for at, count in enumerate(filled) if count >= 0.75 * usual)
 
 
 def _distinct(names: list[str], options: Options, place: str) -> list[str]:

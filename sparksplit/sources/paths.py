@@ -52,7 +52,7 @@ def list_paths(paths: Sequence[str], options: Options, time_zone: str) -> Listin
         info.path if info.type == FileType.Directory else posixpath.dirname(info.path): (fs, info) for fs, info in found
     }
     for filesystem, info in places.values():
-        folder, marker = table_around(filesystem, info) or (None, "")
+        folder, marker = table_around(filesystem, info) or ("", "")
         if marker == "_delta_log" and folder == info.path and len(found) == 1:
             return Listing("delta", *live_files(paths[0], filesystem, folder))
         if marker == "_delta_log":

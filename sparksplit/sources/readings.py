@@ -21,6 +21,7 @@ class Reading:
     convert: Callable[[pa.Array], pa.Array]  # of cells that fit
     style: str = ""  # the decimal mark or the order of a date's parts
     implies: tuple[str, ...] = ()
+    start: str = ""  # a pattern that rules out most other text without compiling the full one
 
 
 _WHOLE = r"(0|[1-9]\d*)"  # leading zeros make a code
@@ -84,8 +85,10 @@ _DATES = {
     "day first": rf"{_DAY}\.?[- /]{_MONTH_NAME}[- /]{_YEAR}",
     "month first": rf"{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",
 }
-_CLOCK = r"(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?: ?(?P<half>[AaPp])[Mm])?"
+_SECONDS = r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
+_CLOCK = rf"(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d){_SECONDS}(?: ?(?P<half>[AaPp])[Mm])?"
 _ZONE = r" ?(?:Z|UTC|(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)"
+_DATE_START = r"\d+\W+\w+\W+\d|\w+\.? \d+,? \d"
 _CLOCKS = {
     "date": ("", pa.date32()),
     "time": (f"(?:{_CLOCK})?", pa.timestamp("us")),
@@ -129,13 +132,15 @@ def _date_reading(style: str, clock: str) -> Reading:
     pattern, arrow_type = _CLOCKS[clock]
     convert = partial(_moments, pattern=_DATES[style] + pattern, arrow_type=arrow_type)
     implies = (f"{style} time",) if clock == "date" else ()
-    return Reading(arrow_type, lambda text: convert(text).is_valid(), convert, style, implies)
+    return Reading(arrow_type, lambda text: convert(text).is_valid(), convert, style, implies, _DATE_START)
 
 
 def _dressed_reading(style: str, whole: bool) -> Reading:
     arrow_type = pa.int64() if whole else pa.float64()
     convert = partial(_undressed, style=style, arrow_type=arrow_type)
-    return Reading(arrow_type, _matches(_dressed_pattern(style, whole)), convert, style, (style,) if whole else ())
+    return Reading(
+        arrow_type, _matches(_dressed_pattern(style, whole)), convert, style, (style,) if whole else (), r"\W*\d"
+    )
 
 
 _WIDE = pa.decimal128(38, 0)

@@ -54,11 +54,12 @@ def _survey(kind: type[Grid], options: Options, files: Sequence[File]) -> list[S
     survey = Survey([], defaultdict(Evidence), Counter())
     for file in files:
         grid, rows = kind.open(file, options), 0
+        spelled = options.spelled_as(grid.header.names)
         evidence = [survey.evidence[name] for name in grid.header.names]
         for cells in grid.cells(survey.dropped):
             rows += cells.num_rows
             for name, text, known in zip(grid.header.names, cells.columns, evidence, strict=True):
-                known.observe(text, name, options)
+                known.observe(text, name, spelled)
         survey.dropped["title"] += grid.header.title_lines
         survey.grids.append((grid, rows))
     return [survey]
@@ -78,6 +79,7 @@ def text_source(
     if options.header:
         evidence = {name: known for name, known in evidence.items() if name not in unnamed_and_empty}
 
+    options = options.spelled_as(evidence)
     shown = {mark for known in evidence.values() if len(known.decimal_marks) == 1 for mark in known.decimal_marks}
     decimal = options.decimal or (shown.pop() if len(shown) == 1 else None)
     typings = {n: decide(n, known, options, decimal, grids[0][0].usual_decimal) for n, known in evidence.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
@@ -77,9 +78,9 @@ class Evidence:
 
     def _fitting(self, cells: pa.Array) -> set[str]:
         fitting: set[str] = set()
-        has_digit = any(map(str.isdigit, cells[0].as_py()))
+        first = cells[0].as_py()
         for name, reading in READINGS.items():
-            untried = name in self.readings and name not in fitting and (has_digit or name in ("float", "boolean"))
+            untried = name in self.readings and name not in fitting and re.match(reading.start, first)
             if untried and all(reading.fits(part).false_count == 0 for part in (cells[:_GLANCE], cells)):
                 fitting |= {name, *reading.implies}
             if name == "boolean" and fitting:

@@ -47,13 +47,14 @@ def _sheet_rows(file: File, options: Options) -> list[list[Any]]:
         if options.sheet and options.sheet not in names:
             raise SparksplitError(f"{file.path} has no sheet {options.sheet!r}. {nearest(options.sheet, names)}")
         wanted = [options.sheet] if options.sheet else names
-        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in wanted}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in wanted
+        }
     except CalamineError as error:
         raise SparksplitError(f"{file.path} is damaged or is not a workbook. Save it again. ({error})") from None
     labelled = [
-        name
-        for name, rows in sheets.items()
-        if any(options.label == _text(c).strip() for row in rows[:30] for c in row)
+        name for name, rows in sheets.items() if options.names_label(_text(c).strip() for row in rows[:30] for c in row)
     ]
     if len(labelled) > 1:
         raise SparksplitError(

@@ -108,7 +108,8 @@ def _mix(sizes: Mapping[Any, float], colours: Mapping[Any, str]) -> str:
 def _ranking(ranking: Ranking, most_rows: int, most_details: int) -> str:
     shown = ranking.features[:most_rows]
     detailed = [feature for feature in shown if feature.finding and feature.finding.division][:most_details]
-    facts = f"{words.rows_line(ranking.rows, ranking.unlabelled_rows)}. {ranking.label}: {words.class_balance(ranking.class_counts)}."
+    balance = words.class_balance(ranking.class_counts)
+    facts = f"{words.rows_line(ranking.rows, ranking.unlabelled_rows)}. {ranking.label}: {balance}."
     parts = [f"<h1>What says most about {text(ranking.label)}?</h1>", _paragraphs([facts])]
     if ranking.best:
         parts.append(_paragraphs([ranking.best.sentence], "ss-lead"))
@@ -120,7 +121,7 @@ def _ranking(ranking: Ranking, most_rows: int, most_details: int) -> str:
     if len(shown) < len(ranking) or sum(feature.reason is None for feature in shown) > len(detailed):
         left_out = (
             f"Of {len(ranking):,} features, this lists the first {len(shown):,} and shows detail for {len(detailed)}; "
-            f"{len(ranking) - len(shown):,} are left out of the list. ranking.to_pandas() and --format csv have them all."
+            f"{len(ranking) - len(shown):,} are left out of the list. to_pandas() and --format csv have them all."
         )
         parts.append(_paragraphs([left_out], "ss-caution"))
     if ranking.options.by:
@@ -152,8 +153,7 @@ def _feature(feature: Feature) -> str:
 
     context = feature.context
     facts = (
-        f"Score {amount(feature.score)}; gain {amount(feature.gain)}{words.unit(context.options.criterion)} (95% interval "
-        f"{amount(feature.gain_low)} to {amount(feature.gain_high)}), which removes {feature.impurity_removed:.1%} of the "
+        f"Rank {feature.rank}: {words.standing(feature)}, which is {feature.impurity_removed:.1%} of the "
         f"label's {words.CRITERION_NAMES[context.options.criterion]}. {feature.missing:,} values are missing. "
         + words.positive_line(context.positive, context.label, context.options.positive is not None)
         + " A dashed line marks the split." * bool(feature.binned(10).cuts)

@@ -62,10 +62,7 @@ def _remarks(ranking: Ranking, shown: list[Feature]) -> list[str]:
 
 
 def feature_text(feature: Feature) -> str:
-    summary = (
-        f"{feature.name}: rank {feature.rank}, score {amount(feature.score)}, gain {amount(feature.gain)} "
-        f"(95% interval {amount(feature.gain_low)} to {amount(feature.gain_high)}), p {words.p_text(feature.log10_p_value)}"
-    )
+    summary = f"{feature.name}: rank {feature.rank}, {words.standing(feature)}, p {words.p_text(feature.log10_p_value)}"
     reasons = [f"[{flag}]: {reason}" for flag, reason in feature.reasons.items()]
     return _joined([wrapped([summary, *reasons]), _feature_lines(feature, False) if feature.finding else []])
 
@@ -90,8 +87,7 @@ def tree_text(tree: Tree) -> str:
         rule = tree.way_to(place)[-1]
         outcome = "" if tree.nodes[place].fork else f": {words.verdict(tree.branch(place), tree.label)}"
         indent = "|  " * min(len(place) - 1, 12)
-        text = printable(f"{rule.column.name} {rule.text}{outcome}")
-        lines += textwrap.wrap(text, WIDTH, initial_indent=indent, subsequent_indent=indent + "    ")
+        lines += wrapped([f"{rule.column.name} {rule.text}{outcome}"], indent)
     return _joined(
         [wrapped(header), lines or wrapped([f"No split: {words.verdict(root, tree.label)}"]), wrapped(tree.notes)]
     )
@@ -122,11 +118,13 @@ def comparison_text(comparison: Comparison, top: int | None = 50) -> str:
     )
 
 
-def wrapped(paragraphs: Iterable[str]) -> list[str]:
+def wrapped(paragraphs: Iterable[str], indent: str = "") -> list[str]:
     lines = []
     for paragraph in map(printable, paragraphs):
-        width = WIDTH if _width(paragraph) == len(paragraph) else WIDTH // 2
-        lines += textwrap.wrap(paragraph, width, subsequent_indent="  ", break_on_hyphens=False)
+        room = (WIDTH - len(indent)) // (1 if _width(paragraph) <= len(paragraph) else 2)  # wide characters take two
+        lines += [
+            indent + line for line in textwrap.wrap(paragraph, room, subsequent_indent="  ", break_on_hyphens=False)
+        ]
     return lines
 
 

@@ -57,6 +57,13 @@ def class_balance(counts: Mapping[Any, float], most: int = 4) -> str:
     return listing([f"{shortened(value_text(name), 40)} {counts[name] / total:.1%}" for name in largest], most)
 
 
+def standing(feature: Feature) -> str:
+    return (
+        f"score {amount(feature.score)}, gain {amount(feature.gain)}{unit(feature.context.options.criterion)} "
+        f"(95% interval {amount(feature.gain_low)} to {amount(feature.gain_high)})"
+    )
+
+
 def verdict(leaf: Branch, label: str) -> str:
     return f"{label} = {value_text(leaf.prediction)} ({leaf.shares[leaf.prediction]:.1%} of {leaf.rows:,} rows)"
 
@@ -110,7 +117,8 @@ def segment_lines(ranking: Ranking) -> list[str]:
     lines = []
     for row in ranking.disagreements().query("disagree").head(10).itertuples():
         lines.append(
-            f"Segments disagree on {row.feature}: it scores {amount(row.highest_score)} in {value_text(row.strongest_in)}, "
+            f"Segments disagree on {row.feature}: "
+            f"it scores {amount(row.highest_score)} in {value_text(row.strongest_in)}, "
             f"{amount(row.lowest_score)} in {value_text(row.weakest_in)} and {amount(row.score)} overall."
         )
     if not lines and len(ranking.segments) > 1:

@@ -86,7 +86,8 @@ def test_no_java(path):
 
 
 def test_help_imports_nothing_heavy():
-    program = "import sys; from sparksplit.cli.main import main\ntry: main(['rank', '--help'])\nfinally: print('numpy' in sys.modules)"
+    program = "import sys; from sparksplit.cli.main import main\n"
+    program += "try: main(['rank', '--help'])\nfinally: print('numpy' in sys.modules)"
     out = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "--rank-by" in out and out.endswith("False\n")
 

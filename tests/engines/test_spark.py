@@ -52,7 +52,7 @@ def test_rows_never_reach_the_driver(spark, tmp_path, monkeypatch):
 
 def test_merging_in_levels_changes_nothing(spark, tmp_path, monkeypatch):
     table = mixed_table(20_000)
-    monkeypatch.setattr(spark_engine.SparkEngine, "tasks", 35)
+    monkeypatch.setattr(spark_engine.SparkEngine, "tasks", 12)
     frame = spark.read.parquet(write_parquet(table, tmp_path)).repartition(35)
     assert_same(ss.rank(frame, "y", features=["age", "plan"]), ss.rank(table, "y", features=["age", "plan"]))
 

@@ -16,7 +16,7 @@ def table():
 
 def test_every_mistake_is_reported_together_before_any_scan(table, scans):
     with pytest.raises(ss.SparksplitError) as caught:
-        ss.rank(table, "Y", criterion="entrophy", min_leaf=-1, exclude=["agee"], weight="plan", tolerence=0)
+        ss.rank(table, "yy", criterion="entrophy", min_leaf=-1, exclude=["agee"], weight="plan", tolerence=0)
     for part in (
         "6 problems",
         "Did you mean 'y'",
@@ -64,6 +64,7 @@ def test_a_thousand_classes(rank):
 
 
 def test_choosing_columns(table):
+    assert ss.rank(table, "Y", features=["AGE"]).top() == ["age"]
     assert sorted(ss.rank(table, "y", features=["x", "age", "plan"], exclude="age").top()) == ["plan", "x"]
     as_code = ss.rank(table, "y", categorical=["age"])["age"]
     assert (as_code.kind, len(as_code.split.branches)) == ("categorical", 62)

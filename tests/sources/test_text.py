@@ -73,6 +73,7 @@ SAVED = {
     )
     + ",,,,,,\n\n",
     "repeated header": written().replace("Paris,002,Yes\n", "Paris,002,Yes\n" + ",".join(HEADER) + "\n"),
+    "label in capitals": written(label=lambda n, y: y.lower() if n == 3 else y).replace(",y\n", ",Y\n", 1),
     "label spellings": written(label=lambda n, y: {3: y.lower(), 4: y.upper() + " "}.get(n, y)),
     **{f"missing as {marker}": written(blank=marker) for marker in ("NA", "N/A", "?", " ", "-", "#DIV/0!")},
     **{
@@ -128,6 +129,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, content, m
         ("x,y", "no rows"),
         ('x,y\n1,a\n2,"b\n3,c\n4,d\n', "never closed"),
         ("1,2,0\n3,4,1\n", "--no-header"),
+        ("a,b\np,n\nq,y\nr,y\n", "not a column"),
     ],
 )
 def test_unusable_files(tmp_path, content, message):

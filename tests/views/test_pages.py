@@ -72,15 +72,18 @@ PROBE = """<!doctype html><body><table id=outside><tr><td>cell</table><h1 id=hea
 <iframe id=phone width=360 height=700 sandbox=allow-same-origin srcdoc="{page}"></iframe><script>
 onload = () => {{
   const style = () => JSON.stringify([outside.rows[0].cells[0], heading, document.body].map(element =>
-    ["padding", "font", "border", "color", "stroke-linejoin"].map(name => getComputedStyle(element).getPropertyValue(name))));
+    ["padding", "font", "border", "color", "stroke-linejoin"]
+      .map(name => getComputedStyle(element).getPropertyValue(name))));
   const before = style();
   host.innerHTML = new DOMParser().parseFromString(phone.srcdoc, "text/html").body.innerHTML;
   const page = phone.contentDocument, chart = page.querySelector("svg");
   document.title = JSON.stringify({{
     leaks: before != style(),
-    overflow: Math.max(...[page.documentElement, ...page.querySelectorAll(".ss-scroll")].map(e => e.scrollWidth - e.clientWidth)),
+    overflow: Math.max(...[page.documentElement, ...page.querySelectorAll(".ss-scroll")]
+      .map(e => e.scrollWidth - e.clientWidth)),
     chart: chart.getBoundingClientRect().width,
-    ink: [page.querySelector("h1"), chart.querySelector("text")].map((e, i) => getComputedStyle(e)[i ? "fill" : "color"]),
+    ink: [page.querySelector("h1"), chart.querySelector("text")]
+      .map((e, i) => getComputedStyle(e)[i ? "fill" : "color"]),
   }});
 }}</script>"""
 
@@ -91,7 +94,8 @@ def test_in_a_browser_on_a_phone_without_scripts(frame, tmp_path, scheme, ink):
     if not browser:
         pytest.skip("Chromium is not installed")
     (tmp_path / "probe.html").write_text(PROBE.format(page=html.escape(ss.rank(frame, "y").to_html())), "utf-8")
-    quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    quiet += " --disable-component-update --disable-sync"
     flags = [*quiet.split(), f"--user-data-dir={tmp_path}/profile", f"--blink-settings=preferredColorScheme={scheme}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     done = subprocess.run(
