@@ -29,6 +29,7 @@ def spark(tmp_path_factory):
         .config("spark.log.level", "OFF")
         .config("spark.sql.shuffle.partitions", "4")
         .config("spark.sql.session.timeZone", "Asia/Kolkata")
+        .config("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")  # Spark 4's default
         .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
         .getOrCreate()
     )

@@ -12,6 +12,7 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparksplit.model.arrays import how_many
 from sparksplit.model.errors import SparksplitError
 from sparksplit.model.options import Options, flag
 from sparksplit.sources.text_types import is_marker
@@ -124,9 +125,9 @@ def _without_rows(batch: pa.RecordBatch, cells: list[str], kind: str, dropped: C
     same = pa.scalar(True)
     for column, cell in zip(batch.columns, cells, strict=True):
         same = pc.and_(same, pc.equal(column, cell))
-        if not same.true_count:
+        if not how_many(same):
             return batch
-    dropped[kind] += same.true_count
+    dropped[kind] += how_many(same)
     return batch.filter(pc.invert(same))
 
 

@@ -56,8 +56,8 @@ def _typed(folder_values: list[str], time_zone: str) -> pa.Array:
         return pa.nulls(len(values))
     for pattern, arrow_type in _TYPES:
         if all(re.fullmatch(pattern, value) for value in distinct):
-            if arrow_type == pa.float64() and any(re.fullmatch(r"[+-]?\d{10,}", value) for value in distinct):
-                raise NeedsSpark("its partition values include integers that a double may not hold")
+            if arrow_type == pa.float64() and any(re.fullmatch(r"[+-]?\d{10,}|.*[eE].*", value) for value in distinct):
+                raise NeedsSpark("its partition values are numbers whose type varies between Spark versions")
             try:
                 array = pa.array([value and value.removeprefix("+") for value in values], pa.string()).cast(arrow_type)
             except pa.ArrowInvalid:

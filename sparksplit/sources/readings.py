@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparksplit.model.arrays import null_where
+from sparksplit.model.arrays import how_many, null_where
 from sparksplit.model.columns import INSTANT
 
 
@@ -163,4 +163,4 @@ READINGS: dict[str, Reading] = {
 def without(text: pa.Array, markers: pa.Array) -> pa.Array:
     """The text with these cells made null."""
     marked = pc.is_in(text, value_set=markers)
-    return null_where(marked, text) if marked.true_count else text
+    return null_where(marked, text) if how_many(marked) else text

@@ -131,7 +131,7 @@ class _Translator:
             return (as_instants(clock_time, self._time_zone) if stored.tz else clock_time)[0]
         if isinstance(node, exp.Cast) and node.this.is_number and node.to.is_type("double", "bigint"):
             node = node.this
-        if node.is_number and is_number(stored):
+        if (node.this if isinstance(node, exp.Neg) else node).is_number and is_number(stored):
             number = Decimal(node.sql())
             if types.is_decimal(stored):
                 return pa.scalar(number, stored)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparksplit.model.arrays import how_many
 from sparksplit.model.errors import listing
 from sparksplit.model.limits import MAX_CLASSES
 from sparksplit.model.options import Options, flag
@@ -56,11 +57,11 @@ class Evidence:
 
     def observe(self, text: pa.Array, name: str, options: Options) -> None:
         marked = pc.is_in(text, value_set=pa.array(_markers(name, options, True)))
-        if marked.true_count:
+        if how_many(marked):
             self.markers.update(_frequencies(text.filter(marked)))
         if name == options.label and len(self.spellings) <= 10 * MAX_CLASSES:
             self.spellings.update(_frequencies(text))
-        cells = text.filter(pc.invert(marked)) if marked.true_count else text
+        cells = text.filter(pc.invert(marked)) if how_many(marked) else text
         if not len(cells) or not self.readings:
             return
         fitting = self._fitting(cells)
@@ -81,7 +82,7 @@ class Evidence:
         first = cells[0].as_py()
         for name, reading in READINGS.items():
             untried = name in self.readings and name not in fitting and re.match(reading.start, first)
-            if untried and all(reading.fits(part).false_count == 0 for part in (cells[:_GLANCE], cells)):
+            if untried and all(how_many(reading.fits(part)) == len(part) for part in (cells[:_GLANCE], cells)):
                 fitting |= {name, *reading.implies}
             if name == "boolean" and fitting:
                 break  # only dates follow, and no number is a date
@@ -90,9 +91,9 @@ class Evidence:
     def _misfit(self, cells: pa.Array) -> str | None:
         for name in ("float", *DRESSED, "iso time", "dmy time", "mdy time"):
             reading = READINGS[name]
-            if name in self.readings and (self.example or reading.fits(cells[:_GLANCE]).true_count):
+            if name in self.readings and (self.example or how_many(reading.fits(cells[:_GLANCE]))):
                 fits = reading.fits(cells)
-                if self.example or fits.true_count >= _MOSTLY * len(cells):
+                if self.example or how_many(fits) >= _MOSTLY * len(cells):
                     return cells.filter(pc.invert(fits))[0].as_py()
         return None
 
@@ -138,7 +139,7 @@ class Typing:
         text = without(text, pa.array(self.markers))
         if self.reading:
             return READINGS[self.reading].convert(text)
-        if not self.respelled and pc.string_is_ascii(text).false_count == 0:
+        if not self.respelled and not how_many(pc.invert(pc.string_is_ascii(text))):
             return text
         distinct = pc.dictionary_encode(text)
         # Some systems save an accent as a character of its own.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -42,7 +43,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
 }
-PANEL = (4.3, 2.9)
+_PANEL_INCHES = 4.3
 
 
 class Chart(Figure):
@@ -73,8 +74,9 @@ def _class_mix(figure: Figure, feature: Feature, left: float, width: float) -> N
     ]
     if len(classes) > len(colours):
         series.append((f"{len(classes) - len(colours)} others", OTHER, 1 - sum(share for *_, share in series)))
-    legend_rows = -(-len(series) // 3)
-    axes = figure.add_axes((left + 0.33 * width, 0.1, 0.62 * width, 0.86 - 0.068 * legend_rows))
+    height = figure.get_figheight()
+    legend_inches = 0.33 + 0.19 * math.ceil(len(series) / 3)
+    axes = figure.add_axes((left + 0.33 * width, 0.3 / height, 0.62 * width, 1 - (0.3 + legend_inches) / height))
     places = np.arange(len(bins.names)) + 0.4 * (np.arange(len(bins.names)) == len(bins.names) - 1) * bins.has_missing
     start = np.zeros(len(places))
     for _, colour, share in series:
@@ -93,23 +95,32 @@ def _class_mix(figure: Figure, feature: Feature, left: float, width: float) -> N
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     handles = [Patch(color=colour) for _, colour, _ in series]
-    # A leading space keeps matplotlib from hiding a name that starts with an underscore.
-    names = [f" {name}" for name, *_ in series]
     figure.legend(
         handles,
-        names,
+        [_legend_name(name) for name, *_ in series],
+        title=words.shortened(feature.context.label, 40),
         loc="upper right",
         bbox_to_anchor=(left + width, 1.01),
         ncols=3,
         handlelength=0.9,
-        handletextpad=0.1,
+        handletextpad=0.3,
         columnspacing=0.8,
     )
 
 
+def _legend_name(name: str) -> str:
+    return f" {name}"  # matplotlib hides a name that starts with an underscore
+
+
+def _height(feature: Feature) -> float:
+    """Inches: enough for the bins and the legend."""
+    many_classes = len(feature.context.totals.classes) > 3
+    return max(1.2 + 0.4 * many_classes + 0.21 * len(feature.binned(10).names), 2.4 if feature.column.ordered else 0)
+
+
 def _gain_curve(figure: Figure, feature: Feature, left: float, width: float) -> None:
-    curve, kind = feature.gain_curve(), feature.column.type
-    axes = figure.add_axes((left + 0.16 * width, 0.18, 0.76 * width, 0.71))
+    curve, kind, height = feature.gain_curve(), feature.column.type, figure.get_figheight()
+    axes = figure.add_axes((left + 0.16 * width, 0.5 / height, 0.76 * width, 1 - 0.85 / height))
     axes.plot(curve["share"], curve["gain"], color=COLOURS[1], marker="o" if len(curve) < 20 else "", markersize=3)
     for threshold in feature.split.thresholds if feature.split else ():
         axes.axvline(curve["share"][curve["threshold"] == threshold].iloc[0], color=_INK, linestyle="--", linewidth=1.3)
@@ -117,7 +128,7 @@ def _gain_curve(figure: Figure, feature: Feature, left: float, width: float) -> 
     ticks = ticks[ticks["share"].diff().fillna(1) > 0.2]
     names = [f"{one:.4g}" if isinstance(one, float) else value_text(one, kind)[:10] for one in ticks["threshold"]]
     axes.set_xticks(ticks["share"], names)
-    axes.set(xlim=(0, 1), ylim=(0, None), xlabel="threshold, spaced by share of rows")
+    axes.set(xlim=(0, 1), ylim=(0, 1.08 * curve["gain"].max() or 1), xlabel="threshold, spaced by share of rows")
     axes.set_title(f"gain{words.unit(feature.context.options.criterion).replace(' ', ' in ')} against threshold")
     axes.locator_params(axis="y", nbins=4)
 
@@ -129,10 +140,10 @@ def _panels(feature: Feature) -> list[Callable[[Figure, Feature, float, float], 
 def feature_figure(feature: Feature) -> Figure:
     panels = _panels(feature)
     with _styled():
-        figure = Chart(figsize=(PANEL[0] * len(panels), PANEL[1]))
+        figure = Chart(figsize=(_PANEL_INCHES * len(panels), _height(feature)))
         for at, panel in enumerate(panels):
             panel(figure, feature, at / len(panels), 1 / len(panels))
-        figure.text(0.01, 0.015, words.shortened(feature.name, 14), weight="bold")
+        figure.text(0.01, 0.97, words.shortened(feature.name, 16), weight="bold", va="top")
     return figure
 
 
@@ -141,7 +152,7 @@ def feature_svgs(feature: Feature) -> list[str]:
     svgs = []
     for panel, subject in zip(_panels(feature), ("Class mix across", "Gain against threshold for"), strict=False):
         with _styled():
-            panel(figure := Chart(figsize=PANEL), feature, 0, 1)
+            panel(figure := Chart(figsize=(_PANEL_INCHES, _height(feature))), feature, 0, 1)
         svgs.append(svg(figure, f"{subject} {feature.name}"))
     return svgs
 
@@ -177,7 +188,7 @@ def history_figure(history: pd.DataFrame) -> Figure:
         ticks = np.unique(np.linspace(0, len(scores) - 1, 4).round().astype(int))
         axes.set_xticks(ticks, [str(scores.index[at]) for at in ticks])
         axes.set(ylabel="score")
-        figure.legend(lines, [f" {words.shortened(name, 20)}" for name in leading], loc="outside right upper")
+        figure.legend(lines, [_legend_name(words.shortened(name, 20)) for name in leading], loc="outside right upper")
     return figure
 
 

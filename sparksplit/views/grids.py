@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from sparksplit.model.tables import MASS, ROWS
 from sparksplit.model.values import value_text
 from sparksplit.views import words
 from sparksplit.views.words import amount, p_text
@@ -26,27 +27,53 @@ class Grid:
     layout: str
     rows: list[list[str | float]]
     rules: list[int] = field(default_factory=list)  # rows to draw the split after
+    doubtful: set[int] = field(default_factory=set)  # rows whose bars should not be taken at face value
 
 
 def ranking_grid(ranking: Ranking, features: list[Feature]) -> Grid:
     measure = words.leading_measure(ranking)
     second = "score" if measure == "gain" else "gain"
+    largest = {name: max(abs(getattr(feature, name)) for feature in features) for name in (measure, second)}
     rows: list[list[str | float]] = [
         [
             str(feature.rank),
             feature.name,
-            amount(getattr(feature, measure)),
+            amount(getattr(feature, measure), largest[measure]),
             share,
-            amount(getattr(feature, second)),
+            amount(getattr(feature, second), largest[second]),
             p_text(feature.log10_p_value),
             feature.split.summary if feature.split else "no split",
         ]
         for feature, share in zip(features, words.bar_shares(features, measure), strict=True)
     ]
-    return Grid(["#", "feature", measure, "", second, "p-value", "best split"], "><>#xx<", rows)
+    doubtful = {at for at, feature in enumerate(features) if {"id_like", "leak"} & set(feature.flags)}
+    return Grid(["#", "feature", measure, "", second, "p-value", "best split"], "><>#xx<", rows, doubtful=doubtful)
+
+
+def _has_rates(feature: Feature) -> bool:
+    """Among many classes, the rate of the rarest says little unless it was asked for."""
+    return len(feature.context.totals.classes) <= 2 or feature.context.options.positive is not None
+
+
+def bins_caption(feature: Feature) -> list[str]:
+    context = feature.context
+    rarest = ", the rarest class" if context.options.positive is None else ""
+    return [f"Rates refer to {context.label} = {value_text(context.positive)}{rarest}."] if _has_rates(feature) else []
 
 
 def bins_grid(feature: Feature) -> Grid:
+    if _has_rates(feature):
+        return _rates_grid(feature)
+    bins, classes = feature.binned(10), feature.context.totals.classes
+    shares = bins.cells[MASS] / bins.cells[MASS].sum(0)
+    rows: list[list[str | float]] = [
+        [name, f"{size:,.0f}", value_text(classes[mix.argmax()]), f"{mix.max():.1%}", mix.max()]
+        for name, size, mix in zip(bins.names, bins.cells[ROWS].sum(0), shares.T, strict=True)
+    ]
+    return Grid(["bin", "rows", "largest class", "share", ""], "<><>#", rows, bins.cuts)
+
+
+def _rates_grid(feature: Feature) -> Grid:
     bins, positive = feature.bins(), value_text(feature.context.positive)
     top = max(bins["rate"].max(), 1e-12)
     rows: list[list[str | float]] = [

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _PAGE_ROWS, _PAGE_DETAILS = 500, 40
 _CELL_ROWS, _CELL_DETAILS = 50, 8  # a notebook cell should appear at once
 _MOST_NODES = 500
-_CELL_CLASSES = {"<": "", ">": ' class="ss-n"', "x": ' class="ss-n ss-x"', "#": ' class="ss-b"'}
+_CELL_CLASSES = {"<": ' class="ss-t"', ">": ' class="ss-n"', "x": ' class="ss-n ss-x"', "#": ' class="ss-b"'}
 _GLOSSARY = (
     "How to read this: a split divides the rows by one feature. Its gain is how much more predictable the label is "
     "within the parts than overall. Any feature gains a little by luck, so the score takes that away. The p-value is "
@@ -76,15 +76,16 @@ def saved(content: str, path: str | Path | None) -> str:
 def _table(grid: Grid, badges: Mapping[int, str] | None = None) -> str:
     """`badges` is markup to add to the second cell of some rows."""
 
-    def cell(value: str | float) -> str:
-        return text(value, 120) if isinstance(value, str) else f'<i style="width:{value:.1%}"></i>'
+    def cell(value: str | float, number: int) -> str:
+        faded = ";opacity:.35" if number in grid.doubtful else ""
+        return text(value, 120) if isinstance(value, str) else f'<i style="width:{value:.1%}{faded}"></i>'
 
     head = "".join(
         f"<th{_CELL_CLASSES[kind]}>{text(name, 60)}</th>" for name, kind in zip(grid.headings, grid.layout, strict=True)
     )
     rows = []
     for number, row in enumerate(grid.rows):
-        cells = [cell(value) for value in row]
+        cells = [cell(value, number) for value in row]
         cells[1] += (badges or {}).get(number, "")
         line = "".join(f"<td{_CELL_CLASSES[kind]}>{one}</td>" for one, kind in zip(cells, grid.layout, strict=True))
         rows.append(f'<tr class="ss-cut">{line}</tr>' if number in grid.rules else f"<tr>{line}</tr>")
@@ -109,7 +110,7 @@ def _ranking(ranking: Ranking, most_rows: int, most_details: int) -> str:
     shown = ranking.features[:most_rows]
     detailed = [feature for feature in shown if feature.finding and feature.finding.division][:most_details]
     balance = words.class_balance(ranking.class_counts)
-    facts = f"{words.rows_line(ranking.rows, ranking.unlabelled_rows)}. {ranking.label}: {balance}."
+    facts = f"{words.rows_line(ranking.rows, ranking.unlabelled_rows)}. Classes of {ranking.label}: {balance}."
     parts = [f"<h1>What says most about {text(ranking.label)}?</h1>", _paragraphs([facts])]
     if ranking.best:
         parts.append(_paragraphs([ranking.best.sentence], "ss-lead"))
@@ -154,8 +155,8 @@ def _feature(feature: Feature) -> str:
     context = feature.context
     facts = (
         f"Rank {feature.rank}: {words.standing(feature)}, which is {feature.impurity_removed:.1%} of the "
-        f"label's {words.CRITERION_NAMES[context.options.criterion]}. {feature.missing:,} values are missing. "
-        + words.positive_line(context.positive, context.label, context.options.positive is not None)
+        f"label's {words.CRITERION_NAMES[context.options.criterion]}. "
+        + " ".join(grids.bins_caption(feature))
         + " A dashed line marks the split." * bool(feature.binned(10).cuts)
     )
     reasons = _paragraphs((f"{flag}: {reason}." for flag, reason in feature.reasons.items()), "ss-caution")

@@ -68,11 +68,10 @@ def feature_text(feature: Feature) -> str:
 
 
 def _feature_lines(feature: Feature, blocks: bool) -> list[str]:
-    context = feature.context
     return [
         *wrapped([feature.split.sentence if feature.split else f"No split: {feature.reason}."]),
         *grid_lines(grids.bins_grid(feature), blocks),
-        *wrapped([words.positive_line(context.positive, context.label, context.options.positive is not None)]),
+        *wrapped(grids.bins_caption(feature)),
     ]
 
 

@@ -34,10 +34,11 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def amount(value: float) -> str:
+def amount(value: float, beside: float | None = None) -> str:
+    """Four decimals, unless they would hide the value or, if given, the largest value that it stands `beside`."""
     if abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.1e}" if 0 < abs(value) < 5e-5 else f"{value:.4f}"
+    return f"{value:.1e}" if value and abs(beside or value) < 5e-4 else f"{value:z.4f}"
 
 
 def p_text(log10_p: float) -> str:
@@ -54,7 +55,7 @@ def unit(criterion: str) -> str:
 def class_balance(counts: Mapping[Any, float], most: int = 4) -> str:
     total = sum(counts.values())
     largest = sorted(counts, key=lambda name: -counts[name])
-    return listing([f"{shortened(value_text(name), 40)} {counts[name] / total:.1%}" for name in largest], most)
+    return listing([f"{shortened(value_text(name), 40)}: {counts[name] / total:.1%}" for name in largest], most)
 
 
 def standing(feature: Feature) -> str:
@@ -107,10 +108,6 @@ def cautions(ranking: Ranking) -> list[str]:
     if runner_up := ranking.close_runner_up:
         return [f"{best.name} is not clearly ahead of {runner_up}: the intervals of their gains overlap."]
     return []
-
-
-def positive_line(ranking_positive: Any, label: str, chosen: bool) -> str:
-    return f"Rates refer to {label} = {value_text(ranking_positive)}" + ("." if chosen else ", the rarest class.")
 
 
 def segment_lines(ranking: Ranking) -> list[str]:
