@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from subprocess import DEVNULL
 from typing import Any
 
 import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 import sparksplit as ss
@@ -27,6 +31,22 @@ def shapes(run: Run) -> None:
             ss.rank(run.table("warm-up", 400_000, **_TEN), "label")
         headings = ["shape", "reader", "s", "worker peak MB", "driver's Python peak MB", "cores busy", "shuffle MB"]
         report("Shapes", headings, _rows(run, spark))
+    report(
+        "A text file, in-process", ["rows", "file MB", "s", "peak MB"], (_text(run, rows) for rows in (10**6, 10**7))
+    )
+
+
+def _text(run: Run, rows: int) -> tuple[Any, ...]:
+    path, table = run.folder / f"{rows}.csv", pq.read_table(run.table("10M", 10_000_000, **_TEN))[: run.rows(rows)]
+    pyarrow.csv.write_csv(table, path)
+    start, peak = time.perf_counter(), 0
+    command = psutil.Popen([sys.executable, "-m", "sparksplit", "rank", path, "--label", "label"], stdout=DEVNULL)
+    while command.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, command.memory_info().rss)
+        time.sleep(0.01)
+    assert command.returncode == 0
+    return f"{len(table):,}", path.stat().st_size >> 20, time.perf_counter() - start, peak >> 20
 
 
 def _rows(run: Run, spark: SparkSession) -> Iterator[tuple[Any, ...]]:

@@ -19,6 +19,7 @@ from sparksplit.model.values import python_values
 
 _SMALL_RANGE = 256
 _FEW_CODES = 6
+_FEW_CUTS = 64
 
 
 def encoded(array: pa.Array) -> tuple[np.ndarray, pa.Array]:
@@ -103,7 +104,8 @@ def _node_codes(chunk: pa.Table, grouping: ByNode) -> tuple[np.ndarray, list[Gro
     while waiting:
         node, places = waiting.pop()
         if fork := grouping.forks.get(node):
-            branches = _branches(arrays[fork.column.name].take(places), fork)
+            array = arrays[fork.column.name]
+            branches = _branches(array if node == EVERYONE else array.take(places), fork)
             order, bounds = sorted_places(branches, len(fork.rules))
             parts = np.split(places.take(order), bounds[1:-1])
             waiting += [((*node, branch), part) for branch, part in enumerate(parts) if len(part)]
@@ -117,13 +119,22 @@ def branches_taken(chunk: pa.Table, fork: Fork) -> np.ndarray:
     return _branches(prepared(chunk[fork.column.name], fork.column), fork)
 
 
+def _cuts_below(keys: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    if len(cuts) > _FEW_CUTS:
+        return np.searchsorted(cuts, keys)
+    below = np.zeros(len(keys), np.uint8)
+    for cut in cuts:  # many times faster than a binary search of unsorted keys
+        below += (keys > cut).view(np.uint8)
+    return below
+
+
 def _branches(array: pa.Array, fork: Fork) -> np.ndarray:
     if array.null_count == len(array):
         return np.full(len(array), fork.if_missing)
     if fork.column.ordered:
         numbers, present = raw_numbers(array)
         keys, cuts = keys_of(numbers), key_array(fork.cut_keys())
-        branches = (keys > cuts[0]).astype(np.intp) if len(cuts) == 1 else np.searchsorted(cuts, keys)
-        return branches if present is None else np.where(present, branches, fork.if_missing)
+        branches = _cuts_below(keys, cuts)
+        return branches if present is None else np.where(present, branches, np.int16(fork.if_missing))
     codes, dictionary = encoded(array)
     return np.array([*fork.branches_of(python_values(dictionary)), fork.if_missing])[codes]

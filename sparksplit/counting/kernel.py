@@ -12,7 +12,7 @@ import pyarrow as pa
 from sparksplit.counting.groups import encoded, sorted_places
 from sparksplit.counting.merge import bin_floors, fitting_shift, gathered_bins
 from sparksplit.counting.rows import Rows
-from sparksplit.model.arrays import keys_of, raw_numbers
+from sparksplit.model.arrays import floats_of, keys_of, raw_numbers
 from sparksplit.model.limits import MAX_BINS, MAX_LISTED_VALUES
 from sparksplit.model.requests import Windows
 from sparksplit.model.tables import Bins, Categories, Overflow
@@ -67,19 +67,22 @@ def _sorted_within_classes(numbers: np.ndarray, rows: Rows) -> tuple[np.ndarray,
 
 def _runs(numbers: np.ndarray, rows: Rows, missing: np.ndarray, windows: Windows | None) -> Bins:
     shift = 0
-    if windows:
+    if windows is None:
+        # Any sample of the keys needs no larger a shift than all of them, so this is a safe start.
+        shift = fitting_shift(np.sort(keys_of(numbers[:: len(numbers) // (4 * MAX_BINS) + 1])))
+        edges = _changes(_prefixes(numbers, shift))
+    elif windows.shifts is None:
+        cuts = floats_of(windows.high[:-1]) if numbers.dtype.kind == "f" else windows.high[:-1]
+        edges = np.zeros(len(numbers) + 1, bool)
+        for part in rows.slices():
+            edges[part.start + numbers[part].searchsorted(cuts, "right")] = True
+    else:
         keys = keys_of(numbers)
         window = np.minimum(np.searchsorted(windows.high, keys), len(windows.high) - 1)
         inside = np.flatnonzero((keys >= windows.low.take(window)) & (keys <= windows.high.take(window)))
         if len(inside) < len(keys):
             numbers, keys, window, rows = numbers.take(inside), keys.take(inside), window.take(inside), rows.at(inside)
-        floors = bin_floors(keys, windows, window)
-    else:
-        # Any sample of the keys needs no larger a shift than all of them, so this is a safe start.
-        shift = fitting_shift(np.sort(keys_of(numbers[:: len(numbers) // (4 * MAX_BINS) + 1])))
-        floors = _prefixes(numbers, shift)
-    edges = np.ones(len(numbers) + 1, bool)
-    np.not_equal(floors[1:], floors[:-1], out=edges[1:-1])
+        edges = _changes(bin_floors(keys, windows, window))
     edges[rows.bounds] = True
     ends = np.flatnonzero(edges)
     starts, stops = ends[:-1], ends[1:]
@@ -89,6 +92,13 @@ def _runs(numbers: np.ndarray, rows: Rows, missing: np.ndarray, windows: Windows
     slots += np.repeat(np.arange(len(rows.classes)) * len(low), np.diff(np.searchsorted(starts, rows.bounds)))
     cells = np.stack([np.bincount(slots, layer, len(rows.classes) * len(low)) for layer in run_amounts])
     return Bins(rows.classes, cells.reshape(*missing.shape, len(low)).astype(float), missing, low, high, shift)
+
+
+def _changes(bins: np.ndarray) -> np.ndarray:
+    """For each place, and the end: whether a new bin starts there."""
+    edges = np.ones(len(bins) + 1, bool)
+    np.not_equal(bins[1:], bins[:-1], out=edges[1:-1])
+    return edges
 
 
 def _prefixes(numbers: np.ndarray, shift: int) -> np.ndarray:

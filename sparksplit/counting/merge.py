@@ -26,6 +26,8 @@ def fitting_shift(sorted_keys: np.ndarray) -> int:
 
 def bin_floors(keys: np.ndarray, windows: Windows, window: np.ndarray) -> np.ndarray:
     """The lowest key of the bin that each key falls in, given the window that holds it."""
+    if windows.shifts is None:
+        return windows.low.take(window)
     keys = keys.astype(np.result_type(keys, windows.low), copy=False)
     shifts = windows.shifts.take(window).astype(keys.dtype, copy=False)
     return np.maximum(keys >> shifts << shifts, windows.low.take(window))

@@ -154,7 +154,8 @@ class Options:
                 return {spelled(name): markers for name, markers in names.items()}
             if isinstance(names, tuple):
                 return tuple(map(spelled, names))
-            return found[0] if names and len(found := spellings.get(names.casefold(), ())) == 1 else names
+            found = spellings.get(names.casefold(), []) if names else []
+            return found[0] if len(found) == 1 else names
 
         naming = ["label", "features", "exclude", "categorical", "numeric", "weight", "frequency", "by"]
         naming += ["missing_values"] * isinstance(self.missing_values, dict)

@@ -59,14 +59,14 @@ class Windows:
 
     low: np.ndarray
     high: np.ndarray
-    shifts: np.ndarray
+    shifts: np.ndarray | None  # none where the windows cover every key, and each is one bin
 
     @classmethod
     def between(cls, cuts: Sequence[int], wide: bool) -> Windows:
-        """Windows that cover every key, each ending at a cut. `wide` keys have 128 bits."""
+        """One bin up to each cut, and one after. `wide` keys have 128 bits."""
         bits, dtype = (127, object) if wide else (63, np.int64)
         low, high = [-(2**bits), *(cut + 1 for cut in cuts)], [*cuts, 2**bits - 1]
-        return cls(np.array(low, dtype), np.array(high, dtype), np.full(len(low), bits))
+        return cls(np.array(low, dtype), np.array(high, dtype), None)
 
     def spans(self, most: int = 3) -> list[tuple[int, int]]:
         """A few ranges that cover all the windows, leaving out the widest gaps."""

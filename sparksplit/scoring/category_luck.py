@@ -68,6 +68,8 @@ def _searched_luck(margins: Margins, criterion: Criterion, search: Search, candi
 def _expected_information(margins: Margins) -> float:
     """Each cell is hypergeometric; the mean of x ln(x / mean) over all cells is rows x the expected gain."""
     rows, sizes, nats = margins.rows, margins.sizes, 0.0
+    if sizes[0] * margins.totals.min() / rows > _LARGEST_SUMMED_MEAN:  # the sum below, when every mean is large
+        return (margins.values - 1) * (len(margins.totals) - 1) / (2 * (rows - 1) * math.log(2))
     for total, classes in zip(*np.unique(margins.totals, return_counts=True), strict=True):
         means = sizes * total / rows
         per_size = (1 - total / rows) * (rows - sizes) / (rows - 1) / 2  # variance / (2 x mean), for large means

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparksplit.counting.counter import check_size
-from sparksplit.engines.opening import Dataset
+from sparksplit.engines.datasets import Dataset
 from sparksplit.model.errors import SparksplitError
 from sparksplit.model.findings import Finding
 from sparksplit.model.limits import MAX_BINS, MAX_ROWS, TIE

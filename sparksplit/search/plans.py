@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.types as types
 
-from sparksplit.engines.opening import Dataset, open_data
+from sparksplit.engines.datasets import Dataset
+from sparksplit.engines.opening import open_data
 from sparksplit.model.columns import Column, is_number
 from sparksplit.model.errors import SparksplitError, nearest, raise_together, together
 from sparksplit.model.limits import MAX_FEATURES

@@ -144,5 +144,7 @@ def _against_groups(tables: Sequence, windows: Windows | None) -> np.ndarray:
 
 def _information(cells: np.ndarray, design_effect: float) -> float:
     cells = cells[..., cells[ROWS].any(0)]
-    luck = multiway_luck(Margins.of(cells[ROWS]), ENTROPY) * design_effect
-    return ENTROPY.gain(cells[MASS]) - min(luck, ENTROPY.impurity(cells[MASS].sum(-1)))
+    luck = multiway_luck(Margins.of(cells[ROWS]), ENTROPY)
+    if design_effect > 1:
+        luck = min(luck * design_effect, ENTROPY.impurity(cells[MASS].sum(-1)))
+    return ENTROPY.gain(cells[MASS]) - luck

@@ -57,8 +57,8 @@ def _header_place(rows: Sequence[Row], options: Options) -> int:
     usual = sorted(filled)[len(filled) // 2]
     for at, (_, cells) in enumerate(rows[:30]):
         if options.names_label(cells) and filled[at] >= max(usual / 2, min(usual, 2)):
-            # Further down, the label's name might be a mere value in a row of data.
-            is_value = any(options.names_label(other) and other != cells for _, other in rows[at + 1 :])
+            # Below the first row, the label's name might be a mere value in a row of data.
+            is_value = any(options.names_label(other) and other != cells for _, other in rows)
             if at == 0 or not (is_value or any(map(_NUMBER.fullmatch, cells))):
                 return at
     return next(at for at, count in enumerate(filled) if count >= 0.75 * usual)
