@@ -108,6 +108,7 @@ def _counted(
     piles = Piles(request)
     groups: set[Group] = set()
     classes: set[Any] = set()
+    budget = HELD_BYTES // 3 if request.buckets else HELD_BYTES  # adding large categories takes room of its own
     for chunk in _chunks((_sieved(batch, request, features) for batch in batches), chunk_rows(request)):
         labelled = Labelled(chunk, request.target)
         grouped = labelled.grouped(request.grouping)
@@ -123,10 +124,12 @@ def _counted(
         for column in features:
             for slot, table in _count_column(chunk, column, counted, request, piles):
                 piles.add(slot, table)
-                if piles.nbytes > HELD_BYTES:
+                if piles.nbytes > budget:
                     piles.compact()
-                    if piles.nbytes > HELD_BYTES * 3 // 4:
+                    if piles.nbytes > budget * 3 // 4:
                         yield from piles.drain()
+        if request.buckets:
+            pa.default_memory_pool().release_unused()  # tables of ever-changing sizes leave much of the pool idle
     yield from piles.drain()
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LEAST_ELASTIC_TASKS = 200
 _FRAME_TASKS_PER_CORE = 3  # a DataFrame's partitions may be uneven
+_SLAB_FEATURES = 512
 _PARTIALS_PER_GROUP = 32
 _ASSUMED_GROUPS = 16
 _probed_cores: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
@@ -66,14 +67,10 @@ class SparkEngine:
         """Count in `mapInArrow`, then group by part and merge and finish in `applyInPandas`: one action."""
         with explained_failures():
             if isinstance(source, Frame):
-                # Each task emits whole tables, so the shuffle follows the number of tasks, not of partitions.
-                work, tasks = None, self.tasks * (_FRAME_TASKS_PER_CORE if self.on_one_machine else 1)
-                data = source.rows_for(request).coalesce(tasks)
+                tables, tasks = self._count_frame(source, request)
             else:
-                work = sealed(shares(source, request, self.tasks))
-                data, tasks = self._numbered(len(work)), math.ceil(len(work) / work[0].stride) if work else 1
+                tables, tasks = self._count_parts(source, request)
             parts = self._parts(request, tasks)
-            tables = data.mapInArrow(shipped(Count(request, parts, work)), PACKED)
             while tasks > FAN_IN:
                 tables = self._merged(tables, Merge(request, parts, None), "part", "lane")
                 tasks = math.ceil(tasks / FAN_IN)
@@ -81,6 +78,25 @@ class SparkEngine:
                 tables = self._merged(tables, Merge(request, parts, step), "part")
             rows = self._collect(tables)
         return {key: result for (key, _), result in unpacked(rows.pop().tables for _ in range(len(rows)))}
+
+    def _count_parts(self, source: Source, request: Request) -> tuple[DataFrame, int]:
+        """The packed tables, and how many tasks count each feature."""
+        work = sealed(shares(source, request, self.tasks))
+        tasks = len(work) // work[0].stride if work else 1
+        count = Count(request, self._parts(request, tasks), work)
+        return self._numbered(len(work)).mapInArrow(shipped(count), PACKED), tasks
+
+    def _count_frame(self, source: Frame, request: Request) -> tuple[DataFrame, int]:
+        """A very wide DataFrame is read in slabs of columns, so that a task can hold all its tables to the end."""
+        slabs = slices(request.features, math.ceil(len(request.features) / _SLAB_FEATURES)) or [()]
+        # Each task emits whole tables, so the shuffle follows the number of tasks, not of partitions.
+        tasks = self.tasks * (max(_FRAME_TASKS_PER_CORE // len(slabs), 1) if self.on_one_machine else 1)
+        counted = []
+        for number, slab in enumerate(slabs):
+            own = request.of_features(slab)
+            count = Count(own, self._parts(request, tasks), None, with_totals=number == 0)
+            counted.append(source.rows_for(own).coalesce(tasks).mapInArrow(shipped(count), PACKED))
+        return reduce(lambda first, second: first.union(second), counted), tasks
 
     def as_data_frame(self, source: Source) -> DataFrame:
         from pyspark.sql.pandas.types import from_arrow_schema

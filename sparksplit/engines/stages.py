@@ -72,10 +72,10 @@ def _balanced(parts: Sequence[Part], count: int) -> list[list[Part]]:
     return [share for _, _, share in sorted(lightest, key=lambda entry: entry[1])]
 
 
-def count_frame(batches: Iterable[pa.RecordBatch], request: Request) -> Iterator[Record]:
+def count_frame(batches: Iterable[pa.RecordBatch], request: Request, with_totals: bool) -> Iterator[Record]:
     names = [column.name for column in request.columns]
     renamed = (pa.RecordBatch.from_arrays(batch.columns, names) for batch in batches)
-    return count_batches(renamed, request, request.features)
+    return count_batches(renamed, request, request.features, with_totals)
 
 
 def merged(records: Iterable[Record], request: Request, step: Step | None) -> Iterator[Record]:

@@ -24,7 +24,7 @@ from sparksplit.sources.source import Part
 PACKED = "part long, lane long, tables binary"
 FAN_IN = 32
 _SCHEMA = pa.schema({"part": pa.int64(), "lane": pa.int64(), "tables": pa.binary()})
-_PACKED_BYTES = 32 * 2**20
+_PACKED_BYTES = 16 * 2**20
 
 PackedRow = tuple[int, int, bytes]
 
@@ -92,14 +92,16 @@ class Count:
     request: Request
     parts: int
     shares: Sequence[Share] | None
+    with_totals: bool = True
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if self.shares is None:
-            records = count_frame(batches, self.request)
+            records = count_frame(batches, self.request, self.with_totals)
         else:
             records = (record for number in _numbers(batches) for record in self.shares[number].count(self.request))
         context = TaskContext.get()
         yield from map(_batch, _packed(records, self.parts, (context.partitionId() if context else 0) // FAN_IN))
+        pa.default_memory_pool().release_unused()  # the worker lives on, and numpy cannot reuse Arrow's memory
         for _ in batches:
             pass  # after a mistake: Spark reuses only a worker that has read all its input
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -17,10 +17,10 @@ from sparksplit.model.errors import SparksplitError, listing, raise_together
 from sparksplit.model.limits import MAX_KEPT_TABLE_CLASSES
 from sparksplit.model.options import FOR_COUNT, FOR_SCORING, READING, Options, names_in, read_options
 from sparksplit.model.requests import EVERYONE, BySegment, Group, Key, Request
-from sparksplit.model.tables import Categories, Overflow, Totals
+from sparksplit.model.tables import Overflow, Totals
 from sparksplit.results.rankings import Ranking
 from sparksplit.scoring.scorer import KeepUnlessHuge, Score
-from sparksplit.search.looks import Looks, by_group, checked_totals, in_buckets, look_closer
+from sparksplit.search.looks import Looks, by_group, checked_totals, in_buckets, look_closer, same_rows
 from sparksplit.search.plans import Plan, Resolver, make_plan, options_for_other_data
 
 
@@ -155,15 +155,11 @@ def _whole_tables(plan: Plan, grouping: BySegment | None) -> tuple[dict[Group, T
     if large := frozenset(key for key, result in results.items() if isinstance(result, Overflow)):
         again = in_buckets(request, large, totals)
         results |= plan.dataset.scan("Counting large categories", again, KeepUnlessHuge(again.buckets), unchanged)
-        _check_recount(results, large, totals)
-    return totals, {key: table for key, table in results.items() if key[1] is not None}
-
-
-def _check_recount(results: dict[Key, Any], keys: Collection[Key], totals: dict[Group, Totals]) -> None:
-    for group, name in keys:
-        table = results[group, name]
-        if not isinstance(table, Categories) or table.totals[0].tolist() != totals[group].cells[0].tolist():
-            raise SparksplitError(f"The data changed between two scans of {name!r}. Save it first, and count the copy.")
+    tables = {key: table for key, table in results.items() if key[1] is not None}
+    for (group, name), table in tables.items():
+        if isinstance(table, Overflow) or group not in totals or not same_rows(table.totals, totals[group]):
+            raise SparksplitError(f"The data changed while {name!r} was counted. Save it first, and count the copy.")
+    return totals, tables
 
 
 def _counts(plan: Plan, totals: dict[Group, Totals], tables: dict[Key, Any]) -> Counts:

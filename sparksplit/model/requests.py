@@ -97,6 +97,11 @@ class Request:
         needed = [*self.target.columns, *(self.grouping.columns if self.grouping else ()), *features]
         return list({column.name: column for column in needed}.values())
 
+    def of_features(self, features: Sequence[Column]) -> Request:
+        names = {column.name for column in features}
+        windows = {key: own for key, own in self.windows.items() if key[1] in names}
+        return replace(self, features=tuple(features), windows=windows)
+
     def narrowed(self, keys: frozenset[Key], **changes: Any) -> Request:
         names = {name for _, name in keys}
         features = tuple(column for column in self.features if column.name in names)

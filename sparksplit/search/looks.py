@@ -17,7 +17,7 @@ from sparksplit.model.findings import Finding
 from sparksplit.model.limits import MAX_BINS, MAX_ROWS, TIE
 from sparksplit.model.options import Options, flag
 from sparksplit.model.requests import EVERYONE, Group, Key, Request, Windows
-from sparksplit.model.tables import Bins, Classes, Overflow, Totals, all_classes
+from sparksplit.model.tables import ROWS, Bins, Classes, Overflow, Totals, all_classes
 from sparksplit.scoring.flags import CHANGED
 from sparksplit.scoring.numbers import refine_numbers
 from sparksplit.scoring.scorer import Refine, Score, Summarise
@@ -50,14 +50,16 @@ def first_look(dataset: Dataset, request: Request, options: Options) -> Looks:
         recounted = dataset.scan(
             f"Counting {len(again.features):,} large categories", again, Summarise(totals, options), score
         )
-        for key in large:
-            if key not in recounted:
-                raise SparksplitError(
-                    "The data changed beyond recognition between two scans. Save it, and rank the copy."
-                )
-            same = np.allclose(recounted[key].totals, totals[key[0]].cells, rtol=1e-9, atol=0)
-            results[key] = recounted[key] if same else replace(recounted[key], flags=recounted[key].flags | CHANGED)
+        results = {key: result for key, result in results.items() if key not in large} | recounted
+    # Features that were read apart from the label's totals may have met other rows.
+    for (group, name), finding in results.items():
+        if name is not None and group in totals and not same_rows(finding.totals, totals[group]):
+            results[group, name] = replace(finding, flags=finding.flags | CHANGED)
     return Looks(totals, by_group(results, request, totals))
+
+
+def same_rows(counted: np.ndarray, totals: Totals) -> bool:
+    return np.array_equal(counted[ROWS], totals.cells[ROWS])
 
 
 def by_group(

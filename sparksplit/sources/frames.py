@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -44,14 +45,19 @@ class Frame:
     def of(cls, data: DataFrame, description: str) -> Frame:
         return cls(data, named_apart(_columns(data, data.schema.fields)), description)
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.data.columns
+
     def projected(self, columns: Sequence[Column]) -> DataFrame:
         """These columns, named by position: dots and backticks in names break `mapInArrow`."""
-        names = self.data.columns
-        places = {name: f"p{place}" for place, name in enumerate(names)}
-        data = self.data.toDF(*(f"p{place}" for place in range(len(names))))
-        paths = [(places[column.path[0]], *column.path[1:]) for column in columns]
+        data, paths = self.data, [column.path for column in columns]
+        if len({name.lower() for name in self._names}) < len(self._names):  # Spark would find such names ambiguous
+            places = {name: f"p{place}" for place, name in enumerate(self._names)}
+            data = data.toDF(*(f"p{place}" for place in range(len(self._names))))
+            paths = [(places[path[0]], *path[1:]) for path in paths]
         vectors = {path: None for path, column in zip(paths, columns, strict=True) if column.slot is not None}
-        arrays = {path: f"v{number}" for number, path in enumerate(vectors)}
+        arrays = {path: f"sparksplit_vector_{number}" for number, path in enumerate(vectors)}
         if arrays:
             data = data.withColumns({name: _as_array(path) for path, name in arrays.items()})
         expressions = (

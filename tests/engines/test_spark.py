@@ -50,6 +50,20 @@ def test_rows_never_reach_the_driver(spark, tmp_path, monkeypatch):
     assert 0 < sum(collected) < 50_000
 
 
+def test_a_wide_frame_is_read_in_slabs_within_the_same_jobs(spark, jobs, tmp_path, monkeypatch):
+    table, rankings = wide_table(10), []
+    frame = spark.read.parquet(write_parquet(table, tmp_path, 2)).where("y >= 0")
+    whole = jobs(lambda: ss.rank(frame, "y", tolerance=0))
+    monkeypatch.setattr(spark_engine, "_SLAB_FEATURES", 3)
+    assert jobs(lambda: rankings.append(ss.rank(frame, "y", tolerance=0))) == whole
+    assert_same(rankings[0], ss.rank(table, "y", tolerance=0))
+
+
+def test_names_that_differ_only_in_case(spark):
+    frame = spark.createDataFrame([(1, 5, 5, 0), (2, 5, 5, 1)], ["x", "X", "z", "y"])
+    assert [(feature.name, feature.gain) for feature in ss.rank(frame, "y")] == [("x", 1), ("X", 0), ("z", 0)]
+
+
 def test_merging_in_levels_changes_nothing(spark, tmp_path, monkeypatch):
     table = mixed_table(20_000)
     monkeypatch.setattr(spark_engine.SparkEngine, "tasks", 12)
