@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sparksplit.cli.parser import COMMANDS, build_parser, library_options, read_value
-from sparksplit.model.errors import SparksplitError, nearest
+from sparksplit.model.errors import SparksplitError, nearest, without_credentials
 
 BAD_INPUT, CHECK_FAILED, INTERRUPTED = 2, 3, 130
 
@@ -20,19 +20,19 @@ def main(arguments: Sequence[str] | None = None, spark_defaults: Path | None = N
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A scheduler often runs with no locale at all.
         sys.stdout.reconfigure(encoding="utf-8" if sys.stdout.encoding == "ascii" else None, errors="backslashreplace")
-    warnings.filterwarnings("ignore", category=FutureWarning, module="pyspark")  # addressed to programmers
+    warnings.filterwarnings("ignore", module="pyspark")  # addressed to programmers
     try:
         failures = _run(sys.argv[1:] if arguments is None else arguments, spark_defaults)
         sys.stdout.flush()
-    except SparksplitError as error:
-        _report(f"sparksplit: {error}".split("\n"))
-        raise SystemExit(BAD_INPUT) from None
     except KeyboardInterrupt:
         _report(["sparksplit: interrupted"])
         raise SystemExit(INTERRUPTED) from None
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
+    except (SparksplitError, OSError) as error:
+        _report(without_credentials(f"sparksplit: {error}").split("\n"))
+        raise SystemExit(BAD_INPUT) from None
     if failures:
         _report(failures)
         raise SystemExit(CHECK_FAILED)

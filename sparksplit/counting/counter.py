@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -19,7 +20,7 @@ from sparksplit.model.arrays import prepared
 from sparksplit.model.columns import Column
 from sparksplit.model.errors import SparksplitError
 from sparksplit.model.limits import MAX_CLASSES, MAX_SEGMENTS, MAX_TABLES
-from sparksplit.model.requests import EVERYONE, BySegment, Group, Key, Request
+from sparksplit.model.requests import BySegment, Group, Key, Request
 from sparksplit.model.tables import Bins, Categories, CountTable, Overflow, Totals
 
 CHUNK_BYTES = 64 * 2**20
@@ -89,13 +90,13 @@ def count_batches(
 ) -> Iterator[Record]:
     """Count `features`, which may be some of the request's. Only one such call for these rows is `with_totals`."""
     records = _counted(batches, request, features, with_totals)
-    if not (request.grouping and request.also_everyone and request.only is None):
+    if not request.segment or request.only is not None:
         yield from records
         return
-    # Whole tables of the groups add up to everyone's, which is cheaper than counting the rows twice.
+    # Segments' tables add up to that of all their rows, which is cheaper than counting the rows twice.
     everyone = Piles(request)
     for ((group, name), bucket), table in records:
-        everyone.add(((EVERYONE, name), bucket), table)
+        everyone.add(((group[:-1], name), bucket), table)
         yield ((group, name), bucket), table
         if everyone.nbytes > HELD_BYTES // 4:
             yield from everyone.drain()
@@ -112,8 +113,9 @@ def _counted(
     for chunk in _chunks((_sieved(batch, request, features) for batch in batches), chunk_rows(request)):
         labelled = Labelled(chunk, request.target)
         grouped = labelled.grouped(request.grouping)
-        if request.grouping and request.also_everyone and request.only is not None:
-            grouped |= labelled.grouped(None)
+        # A narrower look has windows of its own for the segments' rows together.
+        if isinstance(request.grouping, BySegment) and request.segment and request.only is not None:
+            grouped |= labelled.grouped(replace(request.grouping, segment=None))
         groups.update(grouped)
         classes.update(*(rows.classes for rows, _ in grouped.values()))
         check_size(request, groups, len(classes))
@@ -162,9 +164,9 @@ def check_size(request: Request, groups: Collection[Group], classes: int) -> Non
     """Refuse work past the stated limits. Tasks check what they have seen, and the driver checks the whole."""
     if classes > MAX_CLASSES and request.target.label:
         raise too_many_classes(request.target.label)
-    segment = request.grouping.segment if isinstance(request.grouping, BySegment) else None
-    if segment and len({group[-1] for group in groups if group != EVERYONE} - {None}) > MAX_SEGMENTS:
-        raise too_many_segments(segment)
+    depth = max(map(len, groups), default=0)
+    if request.segment and len({group[-1] for group in groups if len(group) == depth > 0} - {None}) > MAX_SEGMENTS:
+        raise too_many_segments(request.segment)
     tables = len(request.features) * len(groups) if request.only is None else len(request.only)
     if tables > MAX_TABLES or tables * classes > request.most_table_classes:
         raise SparksplitError(

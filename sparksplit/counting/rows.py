@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from sparksplit.model.columns import Column
 from sparksplit.model.errors import SparksplitError
 from sparksplit.model.limits import MAX_CLASSES
 from sparksplit.model.requests import EVERYONE, ByNode, BySegment, Group, Target
+from sparksplit.model.rules import Rule
 from sparksplit.model.tables import Classes, Totals
 
 
@@ -98,15 +100,14 @@ def _class_codes(chunk: pa.Table, target: Target) -> tuple[np.ndarray, list]:
     if target.label is None:
         return np.zeros(len(chunk), np.intp), [None]
     if target.intervals:
-        names = interval_names(target.intervals.rules)
-        return branches_taken(chunk, target.intervals), names
+        return branches_taken(chunk, target.intervals), _quantile_names(target.intervals.rules)
     codes, values = codes_and_values(prepared(chunk[target.label.name], target.label), MAX_CLASSES)
     if len(values) > MAX_CLASSES:
         raise too_many_classes(target.label)
     return codes, values
 
 
-def interval_names(rules: tuple) -> list[str]:
+def _quantile_names(rules: Sequence[Rule]) -> list[str]:
     """Class names for quantile intervals, numbered so that they sort in order."""
     digits = len(str(len(rules)))
     return [f"Q{number:0{digits}} {rule.text.removeprefix('in ')}" for number, rule in enumerate(rules, 1)]

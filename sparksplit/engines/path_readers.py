@@ -44,7 +44,7 @@ def open_paths(paths: list[str], options: Options, session: SparkSession | None)
         return _read_by_spark(paths, spark_format, need.reason, options, session or start_session(why=need.reason))
     except Unreachable as problem:
         on_this_machine = isinstance(engine, LocalEngine) or (engine.on_one_machine and not is_uri(paths[0]))
-        if on_this_machine or session is None or named_format in ("csv", "xlsx"):
+        if on_this_machine or session is None or named_format in ("csv", "xlsx") or _hold_credentials(paths):
             raise
         reason = f"Arrow could not: {str(problem).rstrip('.')}"
         return _read_by_spark(paths, named_format or _unlisted_format(paths[0], session), reason, options, session)
@@ -65,6 +65,11 @@ def open_direct_scan(data: DataFrame, options: Options) -> Dataset | None:
     return replace(
         dataset, source=replace(source, columns=columns, description=f"the DataFrame's {source.description}")
     )
+
+
+def _hold_credentials(paths: list[str]) -> bool:
+    """Such paths never go to Spark, which logs the paths that it is given."""
+    return any(without_credentials(path) != path for path in paths)
 
 
 def _configures_s3a(session: SparkSession) -> bool:
@@ -106,7 +111,7 @@ def _read_by_spark(
 ) -> Dataset:
     if spark_format in ("csv", "xlsx"):
         raise SparksplitError(f"These text files cannot be read together because {reason}. Give one folder.")
-    if any(without_credentials(path) != path for path in paths):
+    if _hold_credentials(paths):
         raise SparksplitError(
             f"Spark must read this because {reason}. It would log credentials in a path, so give them in its settings."
         )

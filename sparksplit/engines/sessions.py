@@ -35,11 +35,15 @@ def is_classic(spark: SparkSession) -> bool:
 
 
 def active_session() -> SparkSession | None:
+    """This thread's session or the process's, if the program has one. Never starts one, nor imports pyspark."""
     for module in ("pyspark.sql.connect.session", "pyspark.sql.session"):
         if module in sys.modules:
-            session = sys.modules[module].SparkSession.getActiveSession()
-            if session and not getattr(session, "is_stopped", False):
-                return session
+            from pyspark.errors import PySparkException
+
+            with suppress(PySparkException):
+                session = sys.modules[module].SparkSession.active()
+                if not getattr(session, "is_stopped", False):
+                    return session
     return None
 
 

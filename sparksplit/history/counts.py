@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from sparksplit.counting.merge import merged_totals
 from sparksplit.engines.stages import unchanged
-from sparksplit.history.states import State, merged_states, merged_table
+from sparksplit.history.states import State, merged_states
 from sparksplit.history.store import save_partition
 from sparksplit.model.errors import SparksplitError, listing, raise_together
 from sparksplit.model.limits import MAX_KEPT_TABLE_CLASSES
@@ -22,6 +22,8 @@ from sparksplit.results.rankings import Ranking
 from sparksplit.scoring.scorer import KeepUnlessHuge, Score
 from sparksplit.search.looks import Looks, by_group, checked_totals, in_buckets, look_closer, same_rows
 from sparksplit.search.plans import Plan, Resolver, make_plan, options_for_other_data
+
+_FEATURES_IN_HISTORY = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,49 +80,42 @@ class Counts:
         Takes `features`, `exclude` and the scoring options of `rank`, and the options that read `refine`.
         """
         state = self.state
-        chosen = {name: options.pop(name) for name in ("features", "exclude") if name in options}
         reading = {name: options.pop(name) for name in names_in(READING) if name in options}
-        scoring, problems = read_options(options, FOR_SCORING)
-        settings = replace(read_options(chosen | state.roles, FOR_COUNT)[0], **scoring.changed(FOR_SCORING))
+        settings, problems = scoring_options(options)
         columns = Resolver(state.columns, settings, problems).features(set())
         raise_together(problems)
-        settings = replace(
-            settings,
-            categorical=tuple(column.name for column in state.columns if column.categorical),
-            numeric=tuple(column.name for column in state.columns if column.from_text),
-            missing_values={
-                c.name: c.missing_values for c in (*state.columns, *state.target.columns) if c.missing_values
-            }
-            or None,
-        )
-        request = Request(state.target, tuple(column for column in columns if not column.skipped))
-        score = Score({column.name: column for column in request.features}, settings)
-        looks = Looks(state.totals, by_group(state.tables, request, state.totals)).without_small_segments(
-            settings.min_rows
-        )
-        for group, tables in looks.findings.items():
-            looks.findings[group] = {name: score((group, name), table) for name, table in tables.items()}
+        settings = replace(settings, **state.options)
+        features = {column.name: column for column in columns if not column.skipped}
+        tables = by_group(state.tables, Request(state.target, tuple(features.values())), state.totals)
+        looks, score = Looks(state.totals, tables).without_small_segments(settings.min_rows), Score(features, settings)
+        for group, own in looks.findings.items():
+            looks.findings[group] = {name: score((group, name), table) for name, table in own.items()}
         reader = f"saved counts of {state.origin}" if self.partitions and state.origin else "counts"
         if refine is not None or reading.get("table"):
-            given = options_for_other_data(settings, [column.name for column in request.features]) | reading
-            plan = make_plan(refine, given | {"by": settings.by}, FOR_COUNT, spark)
-            types = {column.name: column.type for column in request.features}
-            if changed := [
-                column.name for column in plan.features if column.ordered and column.type != types[column.name]
-            ]:
+            given = options_for_other_data(settings, list(features), [settings.by]) | reading | {"by": settings.by}
+            plan = make_plan(refine, given, FOR_COUNT, spark)
+            if changed := [one.name for one in plan.features if one.ordered and one.type != features[one.name].type]:
                 raise SparksplitError(f"In refine, {listing(changed)} must have the type that the counts have.")
             look_closer(plan.dataset, plan.request(), settings, looks)
             reader += f", with a second look ({plan.dataset.reader})"
         ranking = Ranking.of(looks, state.target, columns, settings, reader, self.notes)
         if self.score_history:
-            history, leading = self.score_history, tuple(ranking.top(6))
-            ranking.history_source = lambda: history(replace(settings, features=leading, exclude=()))
+            leading = replace(settings, features=tuple(ranking.top(_FEATURES_IN_HISTORY)), exclude=())
+            ranking.history_source = partial(self.score_history, leading)
         return ranking
 
     def __repr__(self) -> str:
         return (
             f"Counts({self.label!r}: {self.rows:,} rows, {len(self.classes)} classes, {len(self.features):,} features)"
         )
+
+
+def scoring_options(given: Mapping[str, Any]) -> tuple[Options, list[str]]:
+    """What can still be chosen once rows are counted: the scoring options, `features` and `exclude`."""
+    choosing = {name: value for name, value in given.items() if name in ("features", "exclude")}
+    scoring, problems = read_options({name: given[name] for name in given.keys() - choosing}, FOR_SCORING)
+    chosen = read_options(choosing, FOR_COUNT)[0]
+    return replace(scoring, features=chosen.features, exclude=chosen.exclude), problems
 
 
 def count(data: Any = None, label: str | None = None, *, spark: Any = None, **options: Any) -> Counts:
@@ -163,12 +158,4 @@ def _whole_tables(plan: Plan, grouping: BySegment | None) -> tuple[dict[Group, T
 
 
 def _counts(plan: Plan, totals: dict[Group, Totals], tables: dict[Key, Any]) -> Counts:
-    if plan.segment:
-        whole = {
-            (EVERYONE, column.name): merged_table(
-                [tables[key] for group in totals if (key := (group, column.name)) in tables]
-            )
-            for column in plan.features
-        }
-        totals, tables = {EVERYONE: merged_totals(list(totals.values()))} | totals, whole | tables
     return Counts(State(plan.target, plan.segment, plan.columns, totals, tables), plan.notes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,17 @@ class State:
         target = self.target
         roles = {"label": target.label, "weight": target.weight, "frequency": target.frequency, "by": self.segment}
         return {role: column.name if column else None for role, column in roles.items()}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that these rows were counted with."""
+        columns = (*self.columns, *self.target.columns, *([self.segment] if self.segment else ()))
+        markers = {column.name: column.missing_values for column in columns if column.missing_values}
+        return self.roles | {
+            "categorical": tuple(column.name for column in columns if column.categorical),
+            "numeric": tuple(column.name for column in columns if column.from_text),
+            "missing_values": markers or None,
+        }
 
 
 def merged_states(states: Sequence[State]) -> State:

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
 import pandas as pd
 
-from sparksplit.history.counts import Counts
+from sparksplit.history.counts import Counts, scoring_options
 from sparksplit.history.states import State, merged_states
 from sparksplit.history.store import Store
 from sparksplit.model.errors import SparksplitError, listing, raise_together
-from sparksplit.model.options import FOR_SCORING, Options, read_options, whole
+from sparksplit.model.options import FOR_SCORING, Options, whole
 
 _DAYS_AT_ONCE = 32
 _HISTORY_COLUMNS = ["partition", "feature", "rank", "score", "gain", "rows"]
@@ -101,13 +101,9 @@ def load(store: Any, last: int | None = None, end: str | date | None = None, *, 
 
 def score_history(store: Any, last: int | None = None, end: str | date | None = None, **options: Any) -> pd.DataFrame:
     """Each feature's rank, score and gain in each partition. Takes `features`, `exclude` and the scoring options."""
-    chosen = {name: options.pop(name, None) for name in ("features", "exclude")}
-    scoring, problems = read_options(options, FOR_SCORING)
+    settings, problems = scoring_options(options)
     raise_together(problems)
-    names = read_options(chosen, ["columns"])[0]
-    history = Window.of(store, last, end).score_history(
-        replace(scoring, features=names.features, exclude=names.exclude)
-    )
-    if unknown := sorted(set(names.features or ()) - set(history["feature"])):
+    history = Window.of(store, last, end).score_history(settings)
+    if unknown := sorted(set(settings.features or ()) - set(history["feature"])):
         raise SparksplitError(f"features names {listing([repr(name) for name in unknown])}, which no partition has.")
     return history

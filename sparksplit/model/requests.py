@@ -82,7 +82,6 @@ class Request:
     target: Target
     features: tuple[Column, ...]
     grouping: BySegment | ByNode | None = None
-    also_everyone: bool = False  # beside the groups
     only: frozenset[Key] | None = None  # default: every feature in every group
     windows: Mapping[Key, Windows] = field(default_factory=dict)
     inside_only: bool = False  # rows outside all windows do not matter, so a reader may drop them
@@ -96,6 +95,11 @@ class Request:
     def columns_for(self, features: Sequence[Column]) -> list[Column]:
         needed = [*self.target.columns, *(self.grouping.columns if self.grouping else ()), *features]
         return list({column.name: column for column in needed}.values())
+
+    @property
+    def segment(self) -> Column | None:
+        """With one, its segments' rows are also counted together, as the group without the last key."""
+        return self.grouping.segment if isinstance(self.grouping, BySegment) else None
 
     def of_features(self, features: Sequence[Column]) -> Request:
         names = {column.name for column in features}

@@ -39,7 +39,7 @@ class Plan:
 
     def request(self) -> Request:
         grouping = BySegment(self.segment) if self.segment else None
-        return Request(self.target, self.features, grouping, also_everyone=True)
+        return Request(self.target, self.features, grouping)
 
 
 def make_plan(data: Any, given: Mapping[str, Any], groups: Collection[str], spark: Any, day: str | None = None) -> Plan:
@@ -172,9 +172,11 @@ def _typed_marker(marker: Any, stored: pa.DataType) -> Any:
     return None
 
 
-def options_for_other_data(options: Options, features: Sequence[str]) -> dict[str, Any]:
-    """The options that read these features from other data as they were first read."""
-    needed = {*features, options.label, options.weight, options.frequency}
+def options_for_other_data(
+    options: Options, features: Sequence[str], also: Collection[str | None] = ()
+) -> dict[str, Any]:
+    """The options that read these features, and any columns in `also`, from other data in the same way."""
+    needed = {*features, options.label, options.weight, options.frequency, *also}
     given = options.changed(["columns", "text files"]) | {"features": features, "exclude": ()}
     for name in ("categorical", "numeric"):
         given[name] = [
