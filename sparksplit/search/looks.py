@@ -102,12 +102,12 @@ def _looks_continuous(classes: Classes, rows: int) -> bool:
     return fractional and len(classes) > max(20, math.sqrt(rows))
 
 
-def look_closer(dataset: Dataset, request: Request, options: Options, looks: Looks) -> None:
+def look_closer(dataset: Dataset, request: Request, options: Options, looks: Looks, exact_leader: bool = True) -> None:
     """Recount inside the bins that could hide a better cut, until none that matters can."""
     while bars := {
         (group, name): bar
         for group, findings in looks.findings.items()
-        for name, bar in _bars(findings, looks.totals[group], options).items()
+        for name, bar in _bars(findings, looks.totals[group], options, exact_leader).items()
     }:
         unsettled: dict[Key, Finding] = {(group, name): looks.findings[group][name] for group, name in bars}
         # Most of a look's detail goes to the features that must come out exact, to spare them a further scan.
@@ -126,7 +126,7 @@ def look_closer(dataset: Dataset, request: Request, options: Options, looks: Loo
             )
 
 
-def _bars(findings: Mapping[str, Finding], totals: Totals, options: Options) -> dict[str, float]:
+def _bars(findings: Mapping[str, Finding], totals: Totals, options: Options, exact_leader: bool) -> dict[str, float]:
     """For each feature that needs another look, the gain above which a hidden cut would matter.
 
     It matters if it is past the tolerance, if it improves the leader at all, or if it would overtake the leader.
@@ -136,7 +136,7 @@ def _bars(findings: Mapping[str, Finding], totals: Totals, options: Options) -> 
         for name, finding in findings.items()
         if finding.ceilings is not None and finding.bound > finding.cut_gain and "input_changed" not in finding.flags
     }
-    if bars and options.split != "multiway":
+    if bars and exact_leader and options.split != "multiway":
         positive = options.positive if options.positive in totals.classes else positive_class(totals, None)
         ranked = standings(findings, totals, options, positive)
         leader = next(iter(ranked))

@@ -63,7 +63,7 @@ def pick(plan: Plan) -> tuple[list[Candidate], list[Candidate], dict[str, str]]:
     """The picks in order, the other candidates, and the features that were never candidates, with the reason."""
     request = Request(plan.target, plan.features)
     looks = first_look(plan.dataset, request, plan.options)
-    look_closer(plan.dataset, request, plan.options, looks)
+    look_closer(plan.dataset, request, plan.options, looks, exact_leader=False)
     totals, findings = looks.totals[EVERYONE], looks.findings[EVERYONE]
     left_out = {column.name: column.skipped or _objection(findings[column.name]) for column in plan.columns}
     forks = {c.name: _coarse_fork(c, findings[c.name], totals.rows) for c in plan.features if not left_out[c.name]}
@@ -80,8 +80,10 @@ def pick(plan: Plan) -> tuple[list[Candidate], list[Candidate], dict[str, str]]:
         # Joint information alone would come back to a copy of one pick for what it adds to the others.
         best = max(waiting.values(), key=lambda one: (not one.redundant, round(one.merit(plan.options.method), 12)))
         picks.append(waiting.pop(best.name))
-        if waiting:
-            _weigh_against(best.name, waiting, forks, windows, plan, effect)
+        # After the last pick, all that is left to learn is why strong features were passed over.
+        weighed = {name: one for name, one in waiting.items() if len(picks) < plan.options.k or one.significant}
+        if weighed:
+            _weigh_against(best.name, weighed, forks, windows, plan, effect)
     return picks, list(waiting.values()), {name: reason for name, reason in left_out.items() if reason}
 
 
