@@ -101,7 +101,7 @@ def segments_grid(ranking: Ranking, most: int) -> Grid:
 
 def comparison_grid(comparison: Comparison, most: int | None) -> Grid:
     def change(before: float, now: float, form: str) -> str:
-        return "" if math.isnan(before) or math.isnan(now) else f"{before:{form}}>{now:{form}}"
+        return "" if math.isnan(before) or math.isnan(now) else f"{before:z{form}} -> {now:z{form}}"
 
     rows: list[list[str | float]] = [
         [
@@ -123,4 +123,4 @@ def frame_grid(frame: pd.DataFrame) -> Grid:
 
     layout = "".join(">" if pd.api.types.is_numeric_dtype(kind) else "<" for kind in frame.dtypes)
     rows: list[list[str | float]] = [[cell(value) for value in row] for row in frame.astype(object).to_numpy()]
-    return Grid([str(name).replace("_", " ") for name in frame.columns], layout, rows)
+    return Grid(list(map(str, frame.columns)), layout, rows)
