@@ -63,18 +63,19 @@ class Piles:
 
     def drain(self) -> Iterator[Record]:
         for slot in list(self._piles):
-            pile = self._piles.pop(slot)
-            total = self._sum(slot[0], pile) if len(pile) > 1 else pile[0]
+            total = self._sum(slot[0], self._piles.pop(slot))
             yield slot, total.widened() if isinstance(total, CountTable) else total
         self.nbytes = 0
 
     def _merge(self, slot: Slot) -> None:
         pile = self._piles[slot]
-        total = self._sum(slot[0], pile) if len(pile) > 1 else pile[0]
+        total = self._sum(slot[0], pile)
         self._piles[slot] = [total := total.narrowed() if isinstance(total, CountTable) else total]
         self.nbytes += total.nbytes - sum(part.nbytes for part in pile)
 
     def _sum(self, key: Key, pile: Sequence[Any]) -> Any:
+        if len(pile) == 1:
+            return pile[0]
         if any(isinstance(table, Overflow) for table in pile):
             return Overflow()
         if isinstance(pile[0], Bins):

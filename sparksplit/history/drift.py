@@ -17,10 +17,10 @@ from sparksplit.history.counts import Counts
 from sparksplit.history.states import Table, harmonised, merged_table
 from sparksplit.model.errors import SparksplitError, listing
 from sparksplit.model.requests import EVERYONE
-from sparksplit.model.tables import MASS, ROWS, Bins, Categories, aligned, all_classes, starts_after, summed_by
+from sparksplit.model.tables import MASS, ROWS, Bins, Categories, aligned, all_classes, summed_by
 from sparksplit.results.features import Feature
 from sparksplit.results.rankings import Ranking
-from sparksplit.scoring.binning import quantile_ends
+from sparksplit.scoring.binning import quantile_groups
 from sparksplit.scoring.category_luck import log_p_of_table
 from sparksplit.scoring.impurity import ratio
 from sparksplit.scoring.sums import evidence_sums, information_values
@@ -118,8 +118,7 @@ def _common_bins(today: Table, baseline: Table) -> list[np.ndarray]:
     if isinstance(whole, Bins):
         places = [np.searchsorted(whole.high, table.low) for table in tables if isinstance(table, Bins)]
         sizes = np.bincount(places[1], tables[1].sizes, len(whole)) if len(baseline) else whole.sizes
-        starts = starts_after(quantile_ends(sizes, _NUMBER_BINS), len(whole))
-        bin_of = np.searchsorted(starts, np.arange(len(whole)), "right") - 1
+        bin_of = quantile_groups(sizes, _NUMBER_BINS)
     else:
         whole = whole.sorted()
         places = [

@@ -128,7 +128,7 @@ class Feature(Standing):
         table.attrs["positive"] = positive
         return table
 
-    def binned(self, max_bins: int, monotonic_in: Any = None) -> Binned:
+    def binned(self, max_bins: int = DEFAULT_BINS, monotonic_in: Any = None) -> Binned:
         if self.finding is None:
             raise SparksplitError(f"{self.name!r} has no counts: {self.column.skipped}.")
         if not isinstance(max_bins, int | np.integer) or max_bins < 2:

@@ -19,7 +19,7 @@ from sparksplit.model.errors import SparksplitError, nearest, raise_together
 from sparksplit.model.options import READING, read_options
 from sparksplit.model.requests import ByNode, Group
 from sparksplit.model.rules import Fork, literal
-from sparksplit.model.values import value_text
+from sparksplit.model.values import python_values, value_text
 from sparksplit.search.plans import typed_markers
 from sparksplit.sources.frames import Frame
 from sparksplit.sources.source import read_parts
@@ -109,12 +109,8 @@ def _on_spark(tree: Tree, frame: Frame) -> DataFrame:
     data = frame.with_slots(slots).withColumn(leaf, expr(tree.case(lambda place: str(number_of[place]), forks)))
     outcomes = _outcomes(tree)
     arrays = {
-        field.name: ", ".join(literal(value, field.type) for value in values)
-        for field, values in zip(
-            outcomes.schema,
-            [[one.prediction for one in tree.leaves], *(c.to_pylist() for c in outcomes.columns[1:])],
-            strict=True,
-        )
+        name: ", ".join(literal(value, column.type) for value in python_values(column.combine_chunks()))
+        for name, column in zip(outcomes.column_names, outcomes.columns, strict=True)
     }
     data = data.withColumns({name: expr(f"element_at(array({values}), {leaf})") for name, values in arrays.items()})
     return data.drop(leaf, *(column.name for column in slots))

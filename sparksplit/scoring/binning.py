@@ -20,6 +20,11 @@ def quantile_ends(sizes: np.ndarray, parts: int) -> np.ndarray:
     return np.unique(np.minimum(ends, len(sizes) - 2))
 
 
+def quantile_groups(sizes: np.ndarray, parts: int) -> np.ndarray:
+    """For each bin, which of those shares it falls in."""
+    return np.searchsorted(quantile_ends(sizes, parts), np.arange(len(sizes)))
+
+
 def table_ends(table: Bins, most: int, cuts: Sequence[int] | np.ndarray) -> np.ndarray:
     """At most `most` bins of like size. Where they fit, the `cuts` take the place of the nearest edges."""
     ends, cuts = quantile_ends(table.sizes, most), np.asarray(cuts, np.intp)

@@ -14,8 +14,8 @@ from sparksplit.model.columns import Column
 from sparksplit.model.findings import Finding
 from sparksplit.model.requests import EVERYONE, ByNode, Key, Request, Windows
 from sparksplit.model.rules import Fork
-from sparksplit.model.tables import MASS, ROWS, Bins, CountTable, starts_after
-from sparksplit.scoring.binning import quantile_ends, table_ends
+from sparksplit.model.tables import MASS, ROWS, Bins, CountTable
+from sparksplit.scoring.binning import quantile_groups, table_ends
 from sparksplit.scoring.category_luck import Margins, multiway_luck
 from sparksplit.scoring.forks import branch_counts, category_fork, fork_windows, interval_fork, with_missing_in
 from sparksplit.scoring.impurity import ENTROPY
@@ -104,8 +104,7 @@ def _coarse_fork(column: Column, finding: Finding, rows: int) -> Fork:
         if len(table) > _MOST_GROUPS:
             mass = table.cells[MASS]
             order = np.lexsort((mass.max(0) / mass.sum(0), mass.argmax(0)))
-            starts = starts_after(quantile_ends(table.sizes[order], _MOST_GROUPS), len(table))
-            branch_of[order] = np.searchsorted(starts, np.arange(len(table)), "right") - 1
+            branch_of[order] = quantile_groups(table.sizes[order], _MOST_GROUPS)
         fork = category_fork(column, table, branch_of, int(branch_of.max()) + 1)
     return with_missing_in(fork, len(fork.rules), column)
 

@@ -9,7 +9,7 @@ from sparksplit.model.findings import Finding
 from sparksplit.model.nodes import Node
 from sparksplit.model.options import Options
 from sparksplit.model.requests import EVERYONE, ByNode, Group, Request
-from sparksplit.model.tables import ROWS, Totals, aligned
+from sparksplit.model.tables import MASS, ROWS, Totals, aligned
 from sparksplit.scoring.forks import fork_of
 from sparksplit.scoring.impurity import CRITERIA
 from sparksplit.scoring.standings import Standing, is_passed_over, positive_class, standings
@@ -79,7 +79,7 @@ def _worth_splitting(finding: Finding, standing: Standing, options: Options) -> 
     if options.rank_by != "score":
         return True
     # The best of many useless features beats its own luck a little, so a small score must also be significant.
-    impurity = CRITERIA[options.criterion].impurity(finding.totals[-1])
+    impurity = CRITERIA[options.criterion].impurity(finding.totals[MASS])
     return standing.score > 0 and (standing.q_value < _SIGNIFICANT or standing.score >= _SUBSTANTIAL * impurity)
 
 

@@ -63,7 +63,7 @@ def _styled() -> Iterator[None]:
 
 
 def _class_mix(figure: Figure, feature: Feature, left: float, width: float) -> None:
-    bins, totals = feature.binned(10), feature.context.totals
+    bins, totals = feature.binned(), feature.context.totals
     classes = totals.classes
     # With many classes the rarest would be invisible, so the largest take the colours.
     first = feature.context.positive if len(classes) <= len(COLOURS) else None
@@ -115,7 +115,7 @@ def _legend_name(name: str) -> str:
 def _height(feature: Feature) -> float:
     """Inches: enough for the bins and the legend."""
     many_classes = len(feature.context.totals.classes) > 3
-    return max(1.2 + 0.4 * many_classes + 0.21 * len(feature.binned(10).names), 2.4 if feature.column.ordered else 0)
+    return max(1.2 + 0.4 * many_classes + 0.21 * len(feature.binned().names), 2.4 if feature.column.ordered else 0)
 
 
 def _gain_curve(figure: Figure, feature: Feature, left: float, width: float) -> None:

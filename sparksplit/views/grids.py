@@ -64,7 +64,7 @@ def bins_caption(feature: Feature) -> list[str]:
 def bins_grid(feature: Feature) -> Grid:
     if _has_rates(feature):
         return _rates_grid(feature)
-    bins, classes = feature.binned(10), feature.context.totals.classes
+    bins, classes = feature.binned(), feature.context.totals.classes
     shares = bins.cells[MASS] / bins.cells[MASS].sum(0)
     rows: list[list[str | float]] = [
         [name, f"{size:,.0f}", value_text(classes[mix.argmax()]), f"{mix.max():.1%}", mix.max()]
@@ -83,7 +83,7 @@ def _rates_grid(feature: Feature) -> Grid:
         ].to_numpy()
     ]
     headings = ["bin", "rows", words.shortened(positive, 14), "rate", "", "lift", "WoE", "IV"]
-    return Grid(headings, "<>>>#xxx", rows, feature.binned(10).cuts)
+    return Grid(headings, "<>>>#xxx", rows, feature.binned().cuts)
 
 
 def segments_grid(ranking: Ranking, most: int) -> Grid:

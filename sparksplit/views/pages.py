@@ -157,7 +157,7 @@ def _feature(feature: Feature) -> str:
         f"Rank {feature.rank}: {words.standing(feature)}, which is {feature.impurity_removed:.1%} of the "
         f"label's {words.CRITERION_NAMES[context.options.criterion]}. "
         + " ".join(grids.bins_caption(feature))
-        + " A dashed line marks the split." * bool(feature.binned(10).cuts)
+        + " A dashed line marks the split." * bool(feature.binned().cuts)
     )
     reasons = _paragraphs((f"{flag}: {reason}." for flag, reason in feature.reasons.items()), "ss-caution")
     charts = f'<div class="ss-charts">{"".join(feature_svgs(feature))}</div>'
