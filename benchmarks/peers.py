@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +14,10 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import DecisionTreeClassifier
 from pyspark.ml.feature import StringIndexer, VectorAssembler
 from pyspark.ml.regression import DecisionTreeRegressor
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
+
+from sparksplit.engines.transfer import Transfer
+from sparksplit.sources.spark.frames import Frame
 
 
 def mllib_ready(data: DataFrame) -> DataFrame:
@@ -56,13 +60,15 @@ def group_by_per_feature(data: DataFrame) -> None:
             ).count().collect()
 
 
-def decode_alone(path: str) -> None:
-    """On every core, without Spark, and with text left as its codes."""
+def decode_alone(path: str, sort: bool = False) -> None:
+    """On every core, without Spark, and with text left as its codes. With `sort`, each batch's floats are sorted."""
 
     def decode(file: Path) -> None:
         text = [field.name for field in pq.read_schema(file) if field.type == pa.string()]
-        for _ in pq.ParquetFile(file, read_dictionary=text).iter_batches(2**18, use_threads=False):
-            pass
+        for batch in pq.ParquetFile(file, read_dictionary=text).iter_batches(2**18, use_threads=False):
+            for column in batch.columns if sort else ():
+                if column.type == pa.float64():
+                    np.sort(column.to_numpy(zero_copy_only=False))
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         list(pool.map(decode, Path(path).iterdir()))
@@ -70,6 +76,19 @@ def decode_alone(path: str) -> None:
 
 def scan_alone(data: DataFrame) -> None:
     data.write.format("noop").mode("overwrite").save()
+
+
+def hand_over_alone(data: DataFrame) -> None:
+    """To Python workers that drop the rows, in the way that sparksplit has them sent."""
+    frame = Frame.of(data, "")
+    with Transfer.of(frame, [frame.columns]).running():
+        data.mapInArrow(lambda batches: (batch for batch in batches if False), data.schema).collect()
+
+
+def empty_job(spark: SparkSession) -> None:
+    """A ranking's two Python stages, on two rows."""
+    rows = spark.range(0, 2, 1, 2).mapInArrow(lambda batches: batches, "id long")
+    rows.repartition(2, "id").groupBy("id").applyInPandas(lambda group: group, "id long").collect()
 
 
 def duckdb_counts(path: str) -> None:

@@ -66,8 +66,14 @@ def _comparisons(run: Run, spark: SparkSession, is_first: bool) -> Iterator[Comp
         yield name, "a filtered DataFrame", from_frame, "MLlib stump", mllib
         if not is_first:
             continue
-        yield name, "the path", from_path, "decoding alone", seconds(partial(peers.decode_alone, path))
-        yield name, "a filtered DataFrame", from_frame, "the scan alone", seconds(partial(peers.scan_alone, frame), 1)
+        for floor, work in (
+            ("decoding alone", partial(peers.decode_alone, path)),
+            ("decoding and sorting", partial(peers.decode_alone, path, sort=True)),
+            ("an empty job", partial(peers.empty_job, spark)),
+        ):
+            yield name, "the path", from_path, floor, seconds(work)
+        for floor, read in (("the scan alone", peers.scan_alone), ("handing the rows over", peers.hand_over_alone)):
+            yield name, "a filtered DataFrame", from_frame, floor, seconds(partial(read, frame), 1)
         if folder == "mixed":
             for peer, work in (
                 ("a groupBy per feature", peers.group_by_per_feature),

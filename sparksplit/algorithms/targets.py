@@ -11,10 +11,12 @@ from sparksplit.counting.histograms import Totals
 from sparksplit.counting.request import ALL_ROWS
 from sparksplit.counting.statistic import Target
 from sparksplit.counting.tables import CountTables
+from sparksplit.engines.variety import has_many_values
 from sparksplit.errors import SparksplitError, raise_together
 from sparksplit.limits import MAX_CLASSES
 from sparksplit.options.table import Options
-from sparksplit.statistics.classes.target import is_continuous
+from sparksplit.sources.spark.frames import Frame
+from sparksplit.statistics.classes.target import MOST_PLAIN_CLASSES, is_continuous
 from sparksplit.statistics.ids import whole_numbers
 from sparksplit.statistics.means.from_classes import as_moments
 from sparksplit.statistics.means.target import MeanTarget
@@ -34,6 +36,11 @@ def with_target(plan: Plan, like: Target | None = None) -> Plan:
 
 def _is_continuous(plan: Plan, had_classes: bool) -> bool:
     assert plan.target.label
+    if isinstance(source := plan.dataset.source, Frame) and not source.is_costly:
+        has_many = has_many_values(source, plan.target.label, MOST_PLAIN_CLASSES, MAX_CLASSES)
+        may_drop_rows = plan.target.weight or plan.target.frequency
+        if has_many is False or (has_many and not may_drop_rows):
+            return has_many
     histogram = label_histogram(plan)
     if len(histogram) > MAX_CLASSES or not histogram.single_valued.all():
         return True

@@ -109,10 +109,6 @@ class TargetStatistic(ABC):
         """(stratum,): their sum; None without weights, or where the cells hold them."""
 
     @abstractmethod
-    def of_group(self, totals: np.ndarray, squared_weights: np.ndarray | None) -> TargetStatistic:
-        """The statistic of some of its rows."""
-
-    @abstractmethod
     def combined(self, others: Sequence[Self]) -> Self:
         """The statistic of these rows and the others' together."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,8 +29,7 @@ class BestOfCuts:
             logits = self._logit(path)
             spacings.append(np.diff(logits))
             twins.append(np.abs(self._logit(path + twin_offset) - logits)[1:] if missing else np.zeros(len(path))[1:])
-        self.left_rows = np.concatenate(legal)  # of each cut
-        self.has_cuts = len(self.left_rows) > 0
+        self.has_cuts = any(map(len, legal))
         self._has_twins = bool(missing)
         self._spacing, self._twin_spacing, self._length = _pooled(np.concatenate(spacings), np.concatenate(twins))
 
@@ -48,17 +47,9 @@ class BestOfCuts:
             overshoot *= _normal_below(np.sqrt(statistic[:, None] * self._twin_spacing) / 2)
         return (overshoot * self._length).sum(1)
 
-    @cached_property
-    def _distribution(self) -> tuple[np.ndarray, np.ndarray]:
-        """Levels, and the chance that the maximum stays below each."""
-        levels, below, hazard = _chi_square_grid(self._degrees)
-        return levels, below * np.exp(-hazard * self._crossings(levels))
-
-    def chance_below(self, levels: np.ndarray) -> np.ndarray:
-        return np.interp(levels, *self._distribution)
-
     def expected_maximum(self) -> float:
-        levels, below = self._distribution
+        levels, below_at_one_cut, hazard = _chi_square_grid(self._degrees)
+        below = below_at_one_cut * np.exp(-hazard * self._crossings(levels))
         return float(levels[0] + (np.diff(levels) * (2 - below[1:] - below[:-1])).sum() / 2)
 
     def log_p(self, statistic: float) -> float:

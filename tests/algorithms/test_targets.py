@@ -31,6 +31,23 @@ def test_many_numbers_are_continuous(values, rows, criterion, scans, label_scans
     assert [[column.name for column in request.columns] for request in label_scans + scans] == [["y"], ["y", "x"]]
 
 
+@pytest.mark.parametrize(
+    ("label", "criterion", "looks"),
+    [
+        ("id % 2", "entropy", 0),
+        ("IF(id % 7 = 0, double('nan'), id % 2)", "entropy", 0),
+        ("CAST(id % 3 / 2 AS FLOAT)", "entropy", 0),
+        ("CAST(id % 3 / 2 AS DECIMAL(5, 1))", "entropy", 0),
+        ("id / 7", "variance", 0),
+        ("id % 30", "entropy", 1),
+        ("IF(id < 5000, id % 2, id)", "variance", 1),
+    ],
+)
+def test_the_jvm_settles_a_label_where_it_can(spark, label, criterion, looks, label_scans):
+    frame = spark.range(0, 9000, 1, 2).selectExpr("id % 5 AS x", f"{label} AS y")
+    assert (ss.rank(frame, "y").criterion, len(label_scans)) == (criterion, looks)
+
+
 def test_only_a_number_under_auto_needs_a_look(label_scans):
     frame = cycling(50, 100)
     assert len(ss.rank(frame, "y", categorical=["y"]).classes) == 50

@@ -57,7 +57,7 @@ class ClassCounts(TargetStatistic):
     def squared_weights(self) -> np.ndarray | None:
         return None if self.moments is None else self.moments[2]
 
-    def of_group(self, totals: np.ndarray, squared_weights: np.ndarray | None) -> ClassCounts:
+    def _of_group(self, totals: np.ndarray, squared_weights: np.ndarray | None) -> ClassCounts:
         return self if squared_weights is None else ClassCounts(self.classes, np.vstack([totals, squared_weights]))
 
     @property
@@ -126,7 +126,7 @@ class ClassCounts(TargetStatistic):
         for group in np.flatnonzero(needs_sums & (luck > 0)):
             own_sizes = np.unique(sizes[group, sizes[group] > 0], return_counts=True)
             totals = table[:, :, group].sum(-1)
-            own = self.of_group(totals, None if squared_weights is None else squared_weights[:, group])
+            own = self._of_group(totals, None if squared_weights is None else squared_weights[:, group])
             luck[group] = own.null(totals).multiway_luck(own_sizes, INFORMATION)
         return luck
 
@@ -198,10 +198,10 @@ class ClassCounts(TargetStatistic):
 
     def order_means_nothing(self, cells: np.ndarray) -> bool:
         counts = cells[ROWS]
-        bits = ENTROPY.weighted(counts)
-        lost_by_joining = ENTROPY.weighted(counts[:, 1:] + counts[:, :-1]) - bits[1:] - bits[:-1]
         if (log_p := log_p_of_table(counts)) > math.log(0.05):
             return False  # which spares most columns the sums of their luck
+        bits = ENTROPY.weighted(counts)
+        lost_by_joining = ENTROPY.weighted(counts[:, 1:] + counts[:, :-1]) - bits[1:] - bits[:-1]
         beyond_luck = counts.sum() * (ENTROPY.gain(counts) - multiway_luck(Margins.of(counts), INFORMATION))
         return jumps_like_codes(ratio(counts, counts.sum(0)), lost_by_joining, beyond_luck, log_p, len(counts) - 1)
 

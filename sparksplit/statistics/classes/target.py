@@ -23,13 +23,13 @@ from sparksplit.schema.parsers import looks_like_number
 from sparksplit.schema.values import Json, Value, from_plain, value_text
 from sparksplit.statistics.classes.statistic import ClassCounts, class_counts
 
-_MOST_PLAIN_CLASSES = 20  # unless there are rows enough for more
+MOST_PLAIN_CLASSES = 20  # unless there are rows enough for more
 _LEAST_CLASS_WEIGHT, _LEAST_CLASS_SHARE = 1e-100, 1e-15  # below these, squares and sums lose the class
 
 
 def is_continuous(values: int, rows: float) -> bool:
     """Whether so many distinct numbers are amounts, rather than classes."""
-    return values > min(max(_MOST_PLAIN_CLASSES, math.sqrt(rows)), MAX_CLASSES)
+    return values > min(max(MOST_PLAIN_CLASSES, math.sqrt(rows)), MAX_CLASSES)
 
 
 def mostly_numbers(texts: Collection[str]) -> bool:
@@ -71,7 +71,7 @@ class ClassTarget(Target):
 
     def notes(self, statistic: TargetStatistic, totals: np.ndarray) -> list[str]:
         label, classes = self.label, statistic.strata
-        if not label or label.categorical or len(classes) <= _MOST_PLAIN_CLASSES:
+        if not label or label.categorical or len(classes) <= MOST_PLAIN_CLASSES:
             return []
         if not mostly_numbers([value_text(name) for name in classes]):
             return []

@@ -79,9 +79,6 @@ class Moments(TargetStatistic):
     def squared_weights(self) -> None:
         """Its cells hold them."""
 
-    def of_group(self, totals: np.ndarray, squared_weights: np.ndarray | None) -> Moments:
-        return self
-
     def combined(self, others: Sequence[Moments]) -> Moments:
         return _combined((self, *others)) if others else self
 
