@@ -23,6 +23,8 @@ SUITES = {
     "in-process": "speed.in_process",
     "beyond": "beyond.trees_selection_and_windows",
     "staging": "beyond.in_rankings",
+    "pairs": "pairs.pairs_and_entities",
+    "selection": "selection_quality.held_out",
     "interfaces": "interfaces.every_feature",
     "scaling": "scaling.shapes",
     "calibration": "calibration.shuffled_labels",

@@ -37,6 +37,8 @@ FEATURES: dict[str, tuple[str, dict[str, Any]]] = {
     "compare": ("compare", {}),
     "tree": ("tree", {}),
     "select": ("select", {"k": 5}),
+    "interactions": ("interactions", {}),
+    "entity": ("rank", {"entity": "i3"}),
     "report": ("report", {}),
 }
 _TOOLS = Path(sys.executable).parent
@@ -92,6 +94,7 @@ def _library(data: Any, path: str) -> list[float]:
         "compare": lambda **options: ss.compare(ss.count(data, **options), ss.load(store)),
         "tree": partial(ss.grow_tree, data),
         "select": partial(ss.select, data),
+        "interactions": partial(ss.interactions, data),
         "report": lambda **options: ss.rank(data, **options).to_html(),
     }
     seconds(partial(calls["rank"], **_options({})), 2)

@@ -7,11 +7,12 @@ from sparksplit.errors import SparksplitError
 from sparksplit.version import __version__
 
 if TYPE_CHECKING:
-    from sparksplit.api import compare, count, grow_tree, load, rank, score_history, select
+    from sparksplit.api import compare, count, grow_tree, interactions, load, rank, score_history, select
     from sparksplit.results.comparisons import Comparison
     from sparksplit.results.counts import Counts
     from sparksplit.results.curves import impurity_curves
     from sparksplit.results.features import Feature
+    from sparksplit.results.interactions import Interactions
     from sparksplit.results.labels import Branch
     from sparksplit.results.rankings import Ranking
     from sparksplit.results.selections import Selection
@@ -24,6 +25,7 @@ __all__ = [
     "Comparison",
     "Counts",
     "Feature",
+    "Interactions",
     "Ranking",
     "Selection",
     "SparksplitError",
@@ -38,6 +40,7 @@ __all__ = [
     "grow_tree",
     "impurity_curves",
     "information_gain",
+    "interactions",
     "load",
     "rank",
     "score_history",

@@ -15,20 +15,32 @@ import pyarrow as pa
 
 from sparksplit.algorithms.counts import count_tables
 from sparksplit.algorithms.history import history_table
+from sparksplit.algorithms.pairs import all_pairs, survey
 from sparksplit.algorithms.plans import make_plan, scoring_options
 from sparksplit.algorithms.refinement import refine
 from sparksplit.algorithms.scores import score_rows
 from sparksplit.algorithms.selection import check_candidates, pick
 from sparksplit.algorithms.targets import settled_criterion, with_target
 from sparksplit.algorithms.trees import grow
+from sparksplit.counting.request import ALL_ROWS
 from sparksplit.engines.opening import Data
 from sparksplit.errors import SparksplitError, listing, raise_together
-from sparksplit.options.table import FOR_COUNT, FOR_RANK, FOR_SELECT, FOR_TREE, Markers, documented, options_among
+from sparksplit.options.table import (
+    FOR_COUNT,
+    FOR_INTERACTIONS,
+    FOR_RANK,
+    FOR_SELECT,
+    FOR_TREE,
+    Markers,
+    documented,
+    options_among,
+)
 from sparksplit.progress import announce
 from sparksplit.reports.progress import progress_in_notebook
 from sparksplit.results.comparisons import Comparison, comparison_of
 from sparksplit.results.counts import Counts
-from sparksplit.results.labels import Outcomes
+from sparksplit.results.interactions import Interactions
+from sparksplit.results.labels import Context, Outcomes
 from sparksplit.results.rankings import Ranking, ranking_of
 from sparksplit.results.selections import Selection
 from sparksplit.results.trees import Tree
@@ -36,6 +48,7 @@ from sparksplit.schema.columns import note_texts
 from sparksplit.schema.values import Value
 from sparksplit.sources.locations import PathLike
 from sparksplit.sources.spark.sessions import Spark
+from sparksplit.statistics.flags import entity_notes
 from sparksplit.storage.merging import harmonised
 from sparksplit.storage.periods import Period
 from sparksplit.storage.store import Store
@@ -55,6 +68,7 @@ def rank(
     weight: str | None = None,
     frequency: str | None = None,
     label_bins: int | None = None,
+    entity: str | None = None,
     by: str | None = None,
     criterion: str = "auto",
     split: str = "auto",
@@ -90,7 +104,7 @@ def rank(
         plan = with_target(staged)
         scores = score_rows(plan.dataset, plan.request(), plan.options)
         refine(plan.dataset, plan.request(), plan.options, scores)
-    return ranking_of(
+    ranking = ranking_of(
         scores,
         target=plan.target,
         columns=plan.columns,
@@ -99,6 +113,8 @@ def rank(
         notes=plan.notes,
         inputs=plan.dataset.inputs,
     )
+    ranking.notes += entity_notes(plan.entity, scores.totals[ALL_ROWS], plan.features, scores.features[ALL_ROWS])
+    return ranking
 
 
 @documented
@@ -117,10 +133,11 @@ def grow_tree(
     weight: str | None = None,
     frequency: str | None = None,
     label_bins: int | None = None,
+    entity: str | None = None,
     criterion: str = "auto",
     split: str = "binary",
     rank_by: str = "score",
-    min_leaf: float = 1,
+    min_leaf: float | str | None = None,
     tolerance: float = 1e-3,
     positive: Value = None,
     table: str | None = None,
@@ -140,12 +157,12 @@ def grow_tree(
     spark: Spark = None,
     **unknown: Never,
 ) -> Tree:
-    """Grow a decision tree in which every node takes its exact best split.
+    """Grow a decision tree that holds on new rows.
 
-    A node stops when no split beats luck; `rank_by="gain"` grows the textbook tree. `data` and `spark` are as in
-    `rank`.
+    A node stops when no split beats luck, and categories that are too small to judge stay together. `rank_by="gain"`
+    grows the textbook tree. `data` and `spark` are as in `rank`.
     """
-    given = {"split": "binary"} | options_among(locals(), unknown)
+    given = {"split": "binary", "min_leaf": "auto" if rank_by == "score" else 1} | options_among(locals(), unknown)
     opened = make_plan(data, given, FOR_TREE, spark)
     with opened.staged(many_scans=opened.options.max_depth > 1) as staged:
         plan = with_target(staged)
@@ -172,8 +189,8 @@ def select(
     data: Data | None = None,
     label: str | None = None,
     *,
-    k: int = 10,
-    method: str = "jmi",
+    k: int | None = None,
+    method: str = "joint",
     features: Sequence[str] | None = None,
     exclude: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -182,6 +199,7 @@ def select(
     weight: str | None = None,
     frequency: str | None = None,
     label_bins: int | None = None,
+    entity: str | None = None,
     criterion: str = "auto",
     table: str | None = None,
     where: str | None = None,
@@ -200,9 +218,9 @@ def select(
     spark: Spark = None,
     **unknown: Never,
 ) -> Selection:
-    """Pick `k` features that together say most about the label, passing over copies of earlier picks.
+    """Pick features that together say most about the label, passing over copies of earlier picks.
 
-    `data` and `spark` are as in `rank`.
+    Without `k`, it stops where no feature adds more. `data` and `spark` are as in `rank`.
     """
     plan = make_plan(data, options_among(locals(), unknown), FOR_SELECT, spark)
     check_candidates(plan)
@@ -217,6 +235,61 @@ def select(
         others=picked.others,
         left_out=picked.left_out,
         notes=[*note_texts(plan.notes, picked.left_out), *picked.notes],
+    )
+
+
+@documented
+@progress_in_notebook()
+def interactions(
+    data: Data | None = None,
+    label: str | None = None,
+    *,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    missing_values: Markers | None = None,
+    weight: str | None = None,
+    frequency: str | None = None,
+    label_bins: int | None = None,
+    entity: str | None = None,
+    criterion: str = "auto",
+    positive: Value = None,
+    table: str | None = None,
+    where: str | None = None,
+    input_format: str | None = None,
+    header: bool = True,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    header_rows: int | None = None,
+    skip_footer: int | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    skip_ragged: bool = False,
+    rename_duplicates: bool = False,
+    sheet: str | None = None,
+    spark: Spark = None,
+    **unknown: Never,
+) -> Interactions:
+    """Rank pairs of features by what they say together, beyond their separate effects.
+
+    `data` and `spark` are as in `rank`.
+    """
+    opened = make_plan(data, options_among(locals(), unknown), FOR_INTERACTIONS, spark)
+    with opened.staged(many_scans=True) as staged:
+        plan = with_target(staged)
+        found = survey(plan)
+        positive = found.totals.statistic.positive(found.totals.cells, positive)
+        features = found.strongest()
+        tables = all_pairs(plan, found, features)
+    return Interactions(
+        context=Context(plan.options.label, found.totals, plan.options, positive),
+        survey=found,
+        tables=tables,
+        features=features,
+        notes=[*found.screening_notes(), *note_texts(plan.notes, found.left_out), *found.notes],
+        inputs=plan.dataset.inputs,
     )
 
 

@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame
 
 from sparksplit.api import rank, select
 from sparksplit.errors import SparksplitError, nearest
-from sparksplit.options.table import Given
+from sparksplit.options.table import METHODS, Given
 from sparksplit.schema.columns import Column, is_number
 from sparksplit.schema.sql import identifier
 from sparksplit.sources.spark.frames import Frame
@@ -38,12 +38,12 @@ class _SelectorParams(HasLabelCol, DefaultParamsReadable, DefaultParamsWritable)
 class SplitSelector(Estimator["SplitSelectorModel"], _SelectorParams):
     """Keeps the `k` best of `inputCols` (default: all but the label) and drops the others.
 
-    `method` is "rank", or "jmi", "mrmr" or "cmim" to pass over redundant features as `select` does. `options` go to
+    `method` is "rank", or one of `select`'s, such as "joint", to pass over redundant features. `options` go to
     `rank` or `select`. With `outputCol`, the kept features, which must then be numbers, also form one vector.
     """
 
     k = _param("k", "how many features to keep", TypeConverters.toInt)
-    method = _param("method", "rank, jmi, mrmr or cmim", TypeConverters.toString)
+    method = _param("method", "rank, joint, jmi, mrmr or cmim", TypeConverters.toString)
     inputCols = _param("inputCols", "the candidates", TypeConverters.toListString)
     options = _param("options", "further options of rank or select, as JSON", TypeConverters.toString)
 
@@ -64,8 +64,8 @@ class SplitSelector(Estimator["SplitSelectorModel"], _SelectorParams):
 
     def _fit(self, dataset: DataFrame) -> SplitSelectorModel:
         k, method = self.getOrDefault(self.k), self.getOrDefault(self.method)
-        if k < 1 or method not in ("rank", "jmi", "mrmr", "cmim"):
-            raise SparksplitError(f"k must be 1 or more and method rank, jmi, mrmr or cmim, not {k} and {method!r}.")
+        if k < 1 or method not in ("rank", *METHODS):
+            raise SparksplitError(f"k must be 1 or more and method rank or one of {METHODS}, not {k} and {method!r}.")
         given = {"features": self._optional("inputCols")} | json.loads(self.getOrDefault(self.options))
         if method == "rank":
             ranking = rank(dataset, self.getLabelCol(), **given)

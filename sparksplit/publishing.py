@@ -45,7 +45,7 @@ def segment_records(ranking: Ranking) -> list[tuple[Ranking, Record]]:
 def _result_records(
     ranking: Ranking, run_date: date, window: Days | None, comparison: Comparison | None
 ) -> list[Record]:
-    options = ranking.options.changed(["columns", "target", "segments", "scoring", "reading"])
+    options = ranking.options.changed(["columns", "target", "entity", "segments", "scoring", "rates", "reading"])
     if ranking.criterion != "entropy":
         options["criterion"] = ranking.criterion
     start, end = window or (None, None)

@@ -5,7 +5,17 @@ import inspect
 import pytest
 
 import sparksplit as ss
-from sparksplit.options.table import FOR_COUNT, FOR_RANK, FOR_SCORING, FOR_SELECT, FOR_TREE, READING, SPECS, names_in
+from sparksplit.options.table import (
+    FOR_COUNT,
+    FOR_INTERACTIONS,
+    FOR_RANK,
+    FOR_SCORING,
+    FOR_SELECT,
+    FOR_TREE,
+    READING,
+    SPECS,
+    names_in,
+)
 from tests.support import mixed_table
 
 CHOOSING = {"features", "exclude"}
@@ -14,6 +24,7 @@ OPTIONS = {
     ss.rank: {*names_in(FOR_RANK)},
     ss.grow_tree: {*names_in(FOR_TREE)} - {"min_rows"},
     ss.select: {*names_in(FOR_SELECT)},
+    ss.interactions: {*names_in(FOR_INTERACTIONS)},
     ss.count: {*names_in(FOR_COUNT)},
     ss.compare: CHOOSING | SCORING,
     ss.score_history: CHOOSING | SCORING,

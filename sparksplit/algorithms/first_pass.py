@@ -18,7 +18,8 @@ from sparksplit.engines.datasets import Dataset
 from sparksplit.errors import SparksplitError, counted
 from sparksplit.limits import MAX_ROWS
 from sparksplit.options.table import Options
-from sparksplit.schema.cells import ROWS
+from sparksplit.schema.cells import ROWS, rows_in
+from sparksplit.statistics.folds import LEAST_FOLDS
 
 # A bucket fits a worker many times over, even if no value repeats.
 _BUCKET_CELLS = 2**20
@@ -50,18 +51,18 @@ def first_pass(
     result = dataset.scan(f"Counting {counted(len(request.features), 'feature')}", request, finisher.whole)
     check_totals(result.totals, request, options)
     if large := {key: size for key, size in result.too_large.items() if key.group in result.totals}:
-        again = replace(request.narrowed_to(large), buckets=_buckets_needed(large, result.totals))
+        again = replace(request.narrowed_to(large), buckets=_buckets_needed(request, large, result.totals))
         per_bucket = partial(finisher.bucket, result.totals, again.buckets)
         purpose = f"Counting the many values of {counted(len(again.features), 'feature')}"
         result.features |= dataset.scan_in_buckets(purpose, again, per_bucket, finisher.buckets).features
     return result
 
 
-def _buckets_needed(value_bytes: Mapping[Key, float], totals: Mapping[Group, Totals]) -> int:
+def _buckets_needed(request: Request, value_bytes: Mapping[Key, float], totals: Mapping[Group, Totals]) -> int:
     needed = 1.0
     for key, size in value_bytes.items():
         own = totals[key.group]
-        cells = own.rows * max(own.statistic.width, _LEAST_CELLS_PER_VALUE)
+        cells = own.rows * max(request.width(own.statistic), _LEAST_CELLS_PER_VALUE)
         needed = max(needed, cells / _BUCKET_CELLS, own.rows * size / _BUCKET_BYTES)
     return min(math.ceil(needed), _MOST_BUCKETS)
 
@@ -84,5 +85,10 @@ def check_totals(totals: Mapping[Group, Totals], request: Request, options: Opti
     if whole.rows >= MAX_ROWS:
         raise SparksplitError(
             f"The frequencies add up to {whole.rows:.3g} rows; counts are exact only below 2^53. Scale them."
+        )
+    if request.entity and whole.by_fold is not None and np.count_nonzero(rows_in(whole.by_fold)) < LEAST_FOLDS:
+        raise SparksplitError(
+            f"The entity {request.entity.name!r} has too few distinct values to tell what holds for new ones. Choose a "
+            "column with dozens or more, such as a customer's ID; to rank within a few groups, use by."
         )
     request.target.check_whole(whole.statistic, [own.statistic for own in totals.values() if own.rows], whole.rows)

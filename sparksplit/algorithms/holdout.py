@@ -43,8 +43,8 @@ def holdout_gains(
         statistic, cells = feature.statistic, histogram.by_branch(rules[key.feature])
         held_out = histogram.statistic.aligned(cells[..., :-1], statistic)
         measure = statistic.criterion(criterion)
-        saving = statistic.holdout_saving(feature.branch_cells(), held_out, measure) * measure.unit
-        gains[key.feature] = saving / weight_in(cells).sum()
+        savings = statistic.holdout_savings(feature.branch_cells(), feature.totals[..., None], held_out, measure)
+        gains[key.feature] = float(savings.sum()) * measure.unit / weight_in(cells).sum()
     return gains, result.totals[ALL_ROWS].rows
 
 

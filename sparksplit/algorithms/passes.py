@@ -36,6 +36,8 @@ def run_passes(dataset: Dataset, request: Request, refinement: Refinement[Result
             return
         windows = {key: one.windows for key, one in passes.items()}
         again = replace(request.narrowed_to(passes), windows=windows, inside_only=True)
+        if not any(one.by_fold for one in passes.values()):
+            again = replace(again, entity=None)
         purpose = f"Looking closer at {counted(len(again.features), 'column')}"
         results = dataset.for_narrow(again).scan(purpose, again, partial(finish_pass, passes)).features
         for key, one in passes.items():

@@ -40,6 +40,7 @@ class Plan:
     segment: Column | None
     notes: tuple[Note, ...]
     day: Column | None = None
+    entity: Column | None = None
 
     @property
     def features(self) -> tuple[Column, ...]:
@@ -53,7 +54,7 @@ class Plan:
 
     def request(self) -> Request:
         grouping = BySegment(self.segment, self.day, self.dataset.zone) if self.segment or self.day else None
-        return Request(self.target, self.features, grouping)
+        return Request(self.target, self.features, grouping, entity=self.entity)
 
     @contextmanager
     def staged(self, many_scans: bool) -> Iterator[Plan]:
@@ -88,8 +89,9 @@ def make_plan(
         raise together([*problems, str(error)]) from error.__cause__
     options = options.spelled_as([column.name for column in dataset.source.columns])
     resolver = Resolver(dataset.source.columns, options, problems)
-    roles = {role: getattr(options, role) for role in ("label", "weight", "frequency", "by")} | {"date_column": day}
-    label, weight, frequency, segment, day_column = (resolver.single(role, name) for role, name in roles.items())
+    roles = {role: getattr(options, role) for role in ("label", "weight", "frequency", "by", "entity")}
+    roles["date_column"] = day
+    label, weight, frequency, segment, entity, day_column = map(resolver.single, roles, roles.values())
     columns = resolver.features(set(roles.values()))
     used = {*roles.values(), *(column.name for column in columns)}
     problems += [error for name, error in dataset.source.deferred_errors.items() if name in used]
@@ -101,7 +103,7 @@ def make_plan(
         problems.append(f"If the file's first line is data, give {flag('header', False)}.")
     raise_together(problems)
     notes = tuple((name, note) for name, note in dataset.source.notes if name is None or name in used)
-    return Plan(dataset, options, ClassTarget(label, weight, frequency), columns, segment, notes, day_column)
+    return Plan(dataset, options, ClassTarget(label, weight, frequency), columns, segment, notes, day_column, entity)
 
 
 def may_be_continuous(label: Column) -> bool:
@@ -136,7 +138,7 @@ def _mistyped_label(label: Column | None, dataset: Dataset) -> list[str]:
 
 def _idle_options(options: Options, given: set[str], dataset: Dataset, resolver: Resolver) -> list[str]:
     """A problem for each option that would be ignored."""
-    changed = given & options.changed(["columns", "scoring", *READING]).keys()
+    changed = given & options.changed(["columns", "scoring", "rates", *READING]).keys()
     source_format = dataset.source.text_format
     idle = {"csv": ["sheet"], "xlsx": ["delimiter", "encoding"], None: names_in(["text files"])}[source_format]
     problems = [

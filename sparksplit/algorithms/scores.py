@@ -29,8 +29,8 @@ class Scores:
         self.features[key.group][key.feature] = feature
 
 
-def score_rows(dataset: Dataset, request: Request, options: Options) -> Scores:
-    scoring = Scoring({column.name: column for column in request.features}, options)
+def score_rows(dataset: Dataset, request: Request, options: Options, for_tree: bool = False) -> Scores:
+    scoring = Scoring({column.name: column for column in request.features}, options, for_tree)
     result = first_pass(dataset, request, options, scoring)
     scores = _empty_scores(result.totals, options)
     for key, _ in _keys(scores, request.features):

@@ -1,31 +1,26 @@
-"""Picks features one by one, weighing every candidate against each pick by the table of that pair."""
+"""Picks features one by one, from the tables of their pairs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparksplit.algorithms.candidates import Candidate
-from sparksplit.algorithms.pairs import Levels, PairTables
+from sparksplit.algorithms.pairs import PairTables, Survey, all_pairs, pairs_between, survey
 from sparksplit.algorithms.plans import Plan
-from sparksplit.algorithms.refinement import refine
-from sparksplit.algorithms.scores import score_rows
-from sparksplit.counting.pairs import PairTable
-from sparksplit.counting.request import ALL_ROWS
-from sparksplit.counting.statistic import AdditiveTest, TargetStatistic
 from sparksplit.errors import SparksplitError
 from sparksplit.limits import MAX_SELECT_FEATURES
-from sparksplit.schema.cells import ROWS, in_blocks, rows_in, weight_in
-from sparksplit.statistics.classes.statistic import ClassCounts
-from sparksplit.statistics.flags import leak_notes, why_unusable
+from sparksplit.schema.cells import weight_in
+from sparksplit.statistics.additive_model import AdditiveModel
+from sparksplit.statistics.flags import leak_notes
 
-_FALSE_ALARMS = 0.05  # the chance that any one useless candidate passes for a useful one
+_FALSE_ALARMS = 0.05  # the chance that any one useless candidate, or pair, passes for a useful one
 _LEAST_TESTS = 5  # so that with very few candidates, the level is still 1%
-_WORTH_TESTING = 1.5  # standard deviations of noise; even that level needs 2.3
-_LIKELY_PER_PICK = 16  # candidates whose pairs are counted ahead, for each pick to come
+_NEGLIGIBLE = 0.002  # of what the picks say together
+_SCREENING_PICKS = 10
 
 
 @dataclass(frozen=True)
@@ -45,95 +40,99 @@ def check_candidates(plan: Plan) -> None:
 
 
 def pick(plan: Plan) -> Picked:
-    scores = score_rows(plan.dataset, plan.request(), plan.options)
-    refine(plan.dataset, plan.request(), plan.options, scores, exact_leader=False)
-    totals, features = scores.totals[ALL_ROWS], scores.features[ALL_ROWS]
-    reasons = {c.name: c.skipped or why_unusable(features[c.name], with_ids=False) for c in plan.columns}
-    levels = {c.name: Levels.of(c, features[c.name]) for c in plan.features if not reasons[c.name]}
-    log_level = math.log(_FALSE_ALARMS / max(len(levels), _LEAST_TESTS))
-
-    waiting = {}
-    for name, own in levels.items():
-        feature = features[name]
-        alone = _information(feature.histogram.by_branch(own.second), feature.statistic)
-        waiting[name] = Candidate(name, alone, significant=feature.log_p < log_level)
-    tables, method = PairTables(plan, levels, totals.statistic), plan.options.method
-    picks: list[Candidate] = []
-    wanted = min(plan.options.k, len(waiting))
-    while len(picks) < wanted:
-        best, *likely = sorted(waiting.values(), key=lambda one: (not one.useful, -round(one.merit(method), 12)))
-        picks.append(waiting.pop(best.name))
-        # After the last pick, all that is left to learn is why strong features were passed over.
-        weighed = [name for name, one in waiting.items() if len(picks) < wanted or one.significant]
-        ahead = [one.name for one in likely[: _LIKELY_PER_PICK * (wanted - len(picks))]]
-        for name, parts in tables.against(best.name, weighed, ahead):
-            _weigh(waiting[name], best.name, parts, totals.statistic, method, log_level - math.log(wanted))
-    left_out = {name: reason for name, reason in reasons.items() if reason}
-    leaks = leak_notes({one.name: features[one.name] for one in picks})
-    return Picked(picks, list(waiting.values()), left_out, plan.target.notes(totals.statistic, totals.cells) + leaks)
+    found, options = survey(plan), plan.options
+    if not found.levels:
+        return Picked([], [], found.left_out, found.notes)
+    pool, notes = found.strongest(), list(found.notes)
+    screened_out: list[Candidate] = []
+    tables = all_pairs(plan, found, pool)
+    if len(pool) < len(found.levels):
+        pool, screened_out = _screened(plan, found, pool, tables)
+        tables = all_pairs(plan, found, pool)
+        notes.append(
+            f"There are {len(found.levels):,} candidates, and room for all the pairs of {len(pool)}. Each was weighed "
+            f"against the first picks, and the final ones come from the best {len(pool)}. Two features that say "
+            "nothing except together may have been missed."
+        )
+    search = _Search(found, pool, tables, options.method)
+    search.run(options.k)
+    picks, others = search.picks, list(search.waiting.values())
+    if options.k and options.k > len(picks):  # more than there is room for
+        picks, screened_out = picks + screened_out[: options.k - len(picks)], screened_out[options.k - len(picks) :]
+    leaks = leak_notes({one.name: found.levels[one.name].feature for one in picks})
+    return Picked(picks, others + screened_out, found.left_out, notes + leaks)
 
 
-def _weigh(
-    candidate: Candidate,
-    picked: str,
-    parts: Iterable[PairTable],
-    statistic: TargetStatistic,
-    method: str,
-    log_level: float,
-) -> None:
-    """Fill in what the candidate says once the pick is known, from their table in one part or several."""
-    needs_test = not (candidate.significant or candidate.significant_beside_a_pick)
-    sums, unlabelled, tests = np.zeros(3), [], []
-    last = None
-    for part in parts:
-        if last and needs_test:  # it cannot wait to see whether a test is worth it
-            tests += _tests(last, statistic)
-        sums += _within_groups(part, statistic)
-        unlabelled.append(_without_label(part))
-        last = part
-    saved, luck, weight = sums.tolist()
-    given = candidate.given[picked] = (saved - luck) / weight
-    # By luck the saving is about a multiple of chi-square, whose variance is twice its mean.
-    rows = sum(rows_in(part.cells).sum() for part in unlabelled)
-    per_degree = statistic.information_of_bits(1 / (2 * rows * math.log(2)))
-    if last and needs_test and given > _WORTH_TESTING * math.sqrt(2 * per_degree * luck / weight):
-        tests += _tests(last, statistic)
-        candidate.significant_beside_a_pick = tests[0].log_p_within(tests) < log_level
-    if method == "mrmr":
-        candidate.shared[picked] = statistic.information_of_bits(_shared(unlabelled))
+def _screened(plan: Plan, found: Survey, pool: Sequence[str], tables: PairTables) -> tuple[list[str], list[Candidate]]:
+    """The features that add most to the first picks from the pool, and the others, best first."""
+    trial = _Search(found, pool, tables, plan.options.method)
+    trial.run(min(_SCREENING_PICKS, len(pool) // 2))
+    firsts, rest = [one.name for one in trial.picks], found.in_order(list(found.levels.keys() - set(pool)))
+    against_picks = pairs_between(plan, found, firsts, rest)
+    every_table = PairTables(tables.scores | against_picks.scores, tables.cells | against_picks.cells)
+    search = _Search(found, list(found.levels), every_table, plan.options.method)
+    for name in firsts:
+        search.take(name)
+    ranked = search.ranked(looks_ahead=True)
+    kept = len(pool) - len(firsts)
+    return found.in_order([*firsts, *(one.name for one in ranked[:kept])]), ranked[kept:]
 
 
-def _without_label(table: PairTable) -> PairTable:
-    if table.squares is None:
-        return PairTable(table.cells[[ROWS]].sum(1, keepdims=True), None)
-    return PairTable(table.cells.sum(1, keepdims=True), table.squares.sum(0, keepdims=True))
+class _Search:
+    def __init__(self, found: Survey, names: Sequence[str], tables: PairTables, method: str) -> None:
+        self._found, self._tables, self._method = found, tables, method
+        self._places = {name: place for place, name in enumerate(names)}
+        self._model = AdditiveModel([found.levels[name] for name in names], found.totals)
+        self._impurity = found.totals.statistic.information.impurity(found.totals.cells)
+        tests = max(len(found.levels), _LEAST_TESTS)
+        log_level, self._pair_level = math.log(_FALSE_ALARMS / tests), math.log(2 * _FALSE_ALARMS / tests**2)
+        self._sure_pairs = {pair: own for pair, own in tables.scores.items() if own.log_p < self._pair_level}
+        self.waiting = {name: Candidate(found.levels[name], log_level) for name in names}
+        self.picks: list[Candidate] = []
+        self._weigh_against_model()
 
+    def run(self, k: int | None) -> None:
+        while self.waiting and len(self.picks) != k:
+            best = self.ranked(looks_ahead=len(self.picks) + 1 != k)[0]
+            is_worthwhile = best.adds_something and best.promise > _NEGLIGIBLE * self._explained
+            if k is None and not is_worthwhile:
+                return
+            self.take(best.name)
 
-def _tests(table: PairTable, statistic: TargetStatistic) -> list[AdditiveTest]:
-    """One per group. They go by rows, whatever the weights."""
-    return [statistic.null(cells.sum(-1)).test(cells) for cells in np.moveaxis(table.cells, 2, 0)]
+    def ranked(self, looks_ahead: bool) -> list[Candidate]:
+        """With `looks_ahead`, two candidates that matter together each count for half of what both would add."""
+        for one in self.waiting.values():
+            one.rate(self._method)
+        for pair, together in self._sure_pairs.items() if looks_ahead else ():
+            if pair[0] in self.waiting and pair[1] in self.waiting:
+                both = sorted((self.waiting[name] for name in pair), key=lambda one: -one.merit)
+                new = together.score * min(one.freshness for one in both)
+                if (half := (both[0].merit + both[1].merit + new) / 2) > both[0].promise:
+                    both[0].promise, both[0].partner = half, both[1].name
+        return sorted(
+            self.waiting.values(), key=lambda one: (not one.adds_something, not one.useful, -round(one.promise, 12))
+        )
 
+    def take(self, name: str) -> None:
+        picked, layers = self.waiting.pop(name), self._found.totals.statistic.shape[0]
+        self.picks.append(picked)
+        own = np.diag(weight_in(picked.levels.cells))
+        tables = (
+            own if other == name else weight_in(self._tables.table(other, name)[:layers]) for other in self._places
+        )
+        self._model.add(self._places[name], list(tables))
+        for other, candidate in self.waiting.items():
+            together = self._tables.score(other, name)
+            candidate.weigh_against(picked.levels, together, is_sure=together.log_p < self._pair_level)
+        self._weigh_against_model()
 
-def _shared(parts: list[PairTable]) -> float:
-    """What the candidate says of the pick, whose groups stand in for classes. The parts have one stratum."""
-    cells = np.concatenate([part.cells[:, 0] for part in parts], 1)
-    squares = [part.squares[0] for part in parts if part.squares is not None]
-    moments = np.vstack([cells.sum(-1), np.concatenate(squares)]) if squares else None
-    return _information(cells, ClassCounts(tuple(range(cells.shape[1])), moments))
+    @property
+    def _explained(self) -> float:
+        return sum(max(one.to_model, 0.0) for one in self.picks)
 
-
-def _information(cells: np.ndarray, statistic: TargetStatistic) -> float:
-    """Less luck."""
-    saved, luck, weight = _within_groups(PairTable(cells[:, :, None], None), statistic)
-    return float((saved - luck) / weight)
-
-
-def _within_groups(table: PairTable, statistic: TargetStatistic) -> np.ndarray:
-    """The weight x bits that the levels save within the groups, what luck would save, and the weight."""
-    impurity, cells = statistic.information.weighted_impurity, table.cells
-    totals = cells.sum(-1)
-    before, weights = np.maximum(impurity(totals), 0), weight_in(totals)
-    by_cell = np.concatenate([impurity(block) for block in in_blocks(cells.reshape(*cells.shape[:2], -1))])
-    after = by_cell.reshape(cells.shape[2:]).sum(-1)
-    luck = np.minimum(statistic.luck_by_group(cells, table.squares) * weights, before)
-    return np.array([np.maximum(before - after, 0).sum(), luck.sum(), weights.sum()])
+    def _weigh_against_model(self) -> None:
+        unexplained = 1 - self._explained / self._impurity if self._impurity else 1.0
+        gains, degrees, variations = self._model.shares_left()
+        for name, candidate in self.waiting.items():
+            place = self._places[name]
+            candidate.weigh_against_model(gains[place], degrees[place], variations[place], unexplained)

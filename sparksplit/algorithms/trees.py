@@ -12,14 +12,14 @@ from sparksplit.algorithms.scores import Scores, score_rows
 from sparksplit.counting.counter import histograms_per_scan
 from sparksplit.counting.histograms import Totals
 from sparksplit.counting.request import ALL_ROWS, ByNode, Group, Key, Request
+from sparksplit.limits import TOY_ROWS
 from sparksplit.schema.cells import rows_in
 from sparksplit.splitting.tree import ROOT, Node, NodePath
 from sparksplit.statistics.features import FeatureStatistics
-from sparksplit.statistics.flags import leak_notes, why_unusable
+from sparksplit.statistics.flags import entity_notes, leak_notes, why_unusable
 from sparksplit.statistics.metrics import SIGNIFICANT, Metrics, passes_over_ids, ranked_metrics
 
-_TOY_ROWS = 100  # a textbook's table is too small for anything to be significant
-_SUBSTANTIAL = 0.05  # there, this share of the impurity will do
+_SUBSTANTIAL = 0.05  # in a textbook's table, this share of the impurity will do
 _FLAG_NOTES = {
     "input_changed": "The input changed between scans, so some nodes were not split, or not exactly.",
     "approximate": "Some nodes' splits are not proven best: further passes could not rule out a slightly better cut.",
@@ -38,8 +38,10 @@ def grow(plan: Plan) -> GrownTree:
     # Only each node's winner matters, and that is always made exact, so other features need no second pass.
     if plan.options.split != "multiway":
         plan = replace(plan, options=replace(plan.options, tolerance=math.inf))
-    scores, unusable = _usable_scores(plan, plan.request())
+    scores = _scores(plan, plan.request())
     totals, at_root = scores.totals[ALL_ROWS], scores.features[ALL_ROWS]
+    every_feature = dict(at_root)
+    unusable = _refine_usable(plan, plan.request(), scores)
     grower = _Grower(plan, totals, list(at_root))
     frontier = grower.split(ROOT, scores)
     while frontier:
@@ -47,6 +49,7 @@ def grow(plan: Plan) -> GrownTree:
 
     used = (node.rule.column.name for node in grower.nodes.values() if node.rule)
     notes = plan.target.notes(totals.statistic, totals.cells) + leak_notes({name: at_root[name] for name in used})
+    notes += entity_notes(plan.entity, totals, plan.features, every_feature)
     notes += [note for flag, note in _FLAG_NOTES.items() if flag in grower.flags]
     reasons = {column.name: column.skipped or unusable.get(Key(ALL_ROWS, column.name)) for column in plan.columns}
     return GrownTree(totals, grower.nodes, {name: reason for name, reason in reasons.items() if reason}, notes)
@@ -64,12 +67,16 @@ class _Grower:
     def split_level(self, frontier: Sequence[NodePath]) -> list[NodePath]:
         """The next level's frontier. A very wide level takes several scans, rather than pass a scan's limits."""
         grouping = ByNode({path: node.rule for path, node in self.nodes.items() if node.rule})
-        nodes_per_scan = max(histograms_per_scan(self._totals.statistic) // len(self._features), 1)
+        nodes_per_scan = max(
+            histograms_per_scan(self._plan.request(), self._totals.statistic) // len(self._features), 1
+        )
         children = []
         for start in range(0, len(frontier), nodes_per_scan):
             paths = frontier[start : start + nodes_per_scan]
             keys = [Key(Group(node=path), name) for path in paths for name in self._features]
-            scores, _ = _usable_scores(self._plan, replace(self._plan.request().narrowed_to(keys), grouping=grouping))
+            request = replace(self._plan.request().narrowed_to(keys), grouping=grouping)
+            scores = _scores(self._plan, request)
+            _refine_usable(self._plan, request, scores)
             children += [child for path in paths for child in self.split(path, scores)]
         return children
 
@@ -102,22 +109,25 @@ class _Grower:
             return True
         # The best of many useless features beats its own luck a little, so a small score must also be significant.
         impurity = feature.statistic.criterion(options.criterion).impurity(feature.totals) * feature.unit
-        is_substantial = self._totals.rows <= _TOY_ROWS and metrics.score >= _SUBSTANTIAL * impurity
+        is_substantial = self._totals.rows <= TOY_ROWS and metrics.score >= _SUBSTANTIAL * impurity
         return metrics.score > 0 and (metrics.q_value < SIGNIFICANT or is_substantial)
 
     def _may_split(self, path: NodePath) -> bool:
         totals, options = self.nodes[path].totals, self._plan.options
-        has_rows_for_two = float(rows_in(totals)) >= 2 * options.min_leaf
+        has_rows_for_two = float(rows_in(totals)) >= 2 * options.leaf_rows(self._totals.rows)
         return len(path) < options.max_depth and has_rows_for_two and self._totals.statistic.varies(totals)
 
 
-def _usable_scores(plan: Plan, request: Request) -> tuple[Scores, dict[Key, str]]:
-    """Each node's usable features, and why the others are not."""
-    scores = score_rows(plan.dataset, request, plan.options)
+def _scores(plan: Plan, request: Request) -> Scores:
+    return score_rows(plan.dataset, request, plan.options, for_tree=plan.options.rank_by == "score")
+
+
+def _refine_usable(plan: Plan, request: Request, scores: Scores) -> dict[Key, str]:
+    """Keeps only each node's usable features, and says why the others are not."""
     with_ids = not passes_over_ids(plan.options)
     unusable = _set_aside(scores, with_ids)
     refine(plan.dataset, request, plan.options, scores)
-    return scores, unusable | _set_aside(scores, with_ids)  # only a recount shows whether some numbers repeat
+    return unusable | _set_aside(scores, with_ids)  # only a recount shows whether some numbers repeat
 
 
 def _set_aside(scores: Scores, with_ids: bool) -> dict[Key, str]:

@@ -12,6 +12,7 @@ from sparksplit.errors import SparksplitError
 from sparksplit.nightly import DEFAULT_WINDOW, NightlyRun, run_dates
 from sparksplit.options.table import (
     FOR_COUNT,
+    FOR_INTERACTIONS,
     FOR_RANK,
     FOR_SCORING,
     FOR_SELECT,
@@ -46,7 +47,7 @@ def rank(run: Invocation) -> list[str]:
         ranking, window = ss.rank(run.data, spark=run.spark, **run.options()), None
     else:
         reading = names_in(READING) if run.paths or run.get("table") else []
-        run.forbid([name for name in (*_COUNTING, "label_bins") if name not in reading], "to saved counts")
+        run.forbid([name for name in (*_COUNTING, "label_bins", "entity") if name not in reading], "to saved counts")
         run.check(FOR_SCORING)
         counts = _loaded(run, run.get("last"), run.get("end"))
         publisher = Publisher(run.outputs(counts.label), checks)
@@ -149,6 +150,16 @@ def select(run: Invocation) -> list[str]:
         lambda: selection.to_pandas().to_dict("records"),
         [*left_out_lines(selection.left_out), *selection.notes],
     )
+    return []
+
+
+def interactions(run: Invocation) -> list[str]:
+    run.check(FOR_INTERACTIONS)
+    found = ss.interactions(run.data, spark=run.spark, **run.options())
+    if run.get("report"):
+        found.to_html(run.get("report"))
+    notes = [*left_out_lines(found.left_out), *found.notes]
+    run.show(lambda: found.to_text(run.get("top", TOP)), found.to_json, found.records, notes)
     return []
 
 

@@ -71,8 +71,9 @@ class Accumulator:
             return waiting[0]
         parts = [one.unpacked(dtype=None) if isinstance(one, Packed) else one for one in waiting]
         total = type(parts[0]).merged(parts, self._request.windows.get(key))
-        may_give_up = not self._request.buckets
-        if may_give_up and isinstance(total, CategoricalHistogram) and is_too_large(total.values, total.statistic):
+        if self._request.buckets or not isinstance(total, CategoricalHistogram):
+            return total
+        if is_too_large(total.values, self._request.width(total.statistic)):
             self._give_up(key, bytes_per_value(total.values))
             return None
         return total

@@ -5,25 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from sparksplit.counting.groups import sorted_places
 from sparksplit.counting.histograms import CategoricalHistogram
 from sparksplit.counting.rows import Rows
-from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.limits import MAX_LISTED_BYTES, MAX_LISTED_VALUES
-from sparksplit.schema.cells import ROWS
+from sparksplit.schema.arrays import hashes_of
 
 _WHOLE_CELLS = 2**19  # 4 MB: up to here, one histogram of many values is cheaper than a second scan
 _WHOLE_BYTES = 4 * 2**20  # the same, of their text
 
 
-def is_too_large(values: pa.Array, statistic: TargetStatistic) -> bool:
+def is_too_large(values: pa.Array, width: int) -> bool:
     """To be counted in one piece. What is true of some rows stays true of more, so partitions change nothing."""
     if len(values) <= MAX_LISTED_VALUES:
         return text_bytes(values) > MAX_LISTED_BYTES
-    return len(values) * statistic.width > _WHOLE_CELLS or text_bytes(values) > _WHOLE_BYTES
+    return len(values) * width > _WHOLE_CELLS or text_bytes(values) > _WHOLE_BYTES
 
 
 def text_bytes(values: pa.Array) -> int:
@@ -51,7 +49,7 @@ class CategoricalKernel:
 
     def count_in_buckets(self, buckets: int) -> Iterator[tuple[int, CategoricalHistogram]]:
         """Missing rows go to the first."""
-        hashes = pd.util.hash_array(self.values.to_numpy(zero_copy_only=False), categorize=False)
+        hashes = hashes_of(self.values)
         bucket_of_code = np.append(hashes % np.uint64(buckets), np.uint64(0))
         order, bounds = sorted_places(bucket_of_code.take(self._codes), buckets)
         for bucket, places in enumerate(np.split(order, bounds[1:-1])):
@@ -68,4 +66,4 @@ def _renumbered(codes: np.ndarray, values: pa.Array) -> tuple[np.ndarray, pa.Arr
 def _histogram(codes: np.ndarray, values: pa.Array, rows: Rows) -> CategoricalHistogram:
     cells = rows.tally(codes, len(values) + 1)  # the last code is missing
     histogram = CategoricalHistogram(rows.statistic, cells[..., :-1], cells[..., -1].copy(), values)
-    return histogram.taken(np.flatnonzero(histogram.cells[ROWS].any(0)))
+    return histogram.taken(np.flatnonzero(histogram.sizes))

@@ -18,7 +18,7 @@ from sparksplit.counting.request import BySegment, Group, Key, Request, ScanResu
 from sparksplit.counting.rows import LabelledChunk, Rows
 from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.errors import SparksplitError
-from sparksplit.limits import MAX_HISTOGRAM_CLASSES, MAX_HISTOGRAMS, MAX_SEGMENTS
+from sparksplit.limits import MAX_ENTITY_CLASSES, MAX_HISTOGRAM_CLASSES, MAX_HISTOGRAMS, MAX_SEGMENTS
 from sparksplit.schema.arrays import dictionary_codes, prepared
 from sparksplit.schema.columns import Column
 
@@ -68,7 +68,7 @@ def _counted(
     statistics: list[TargetStatistic] = []
     budget = held_bytes // 3 if request.buckets else held_bytes  # adding large categories takes room of its own
     for chunk in chunks((_prefiltered(batch, request, features) for batch in batches), chunk_rows(request)):
-        labelled = LabelledChunk(chunk, request.target)
+        labelled = LabelledChunk(chunk, request.target, request.entity)
         grouped = labelled.grouped(request.grouping)
         # A later pass has windows of its own for the segments' rows together.
         if isinstance(request.grouping, BySegment) and request.segment and request.only is not None:
@@ -128,26 +128,31 @@ def _count_column(
         if request.buckets:
             for bucket, histogram in kernel.count_in_buckets(request.buckets):
                 yield ScanResult(features={key._replace(bucket=bucket): histogram})
-        elif is_too_large(kernel.values, rows.statistic):
+        elif is_too_large(kernel.values, request.width(rows.statistic)):
             yield ScanResult(too_large={key: bytes_per_value(kernel.values)})
         else:
             yield ScanResult(features={key: kernel.count()})
 
 
-def histograms_per_scan(statistic: TargetStatistic) -> int:
-    return min(MAX_HISTOGRAMS, MAX_HISTOGRAM_CLASSES // statistic.width)
+def histograms_per_scan(request: Request, statistic: TargetStatistic) -> int:
+    return min(MAX_HISTOGRAMS, MAX_HISTOGRAM_CLASSES // request.width(statistic))
 
 
 def check_size(request: Request, groups: Collection[Group], statistic: TargetStatistic) -> None:
     """Refuse work past the stated limits. Tasks check what they have seen, and the driver checks the whole."""
     request.target.check_size(statistic)
+    if request.entity and statistic.width > MAX_ENTITY_CLASSES:
+        raise SparksplitError(
+            f"With entity, the label may have at most {MAX_ENTITY_CLASSES} classes, and it has {statistic.width:,} or "
+            "more. Group its rarer classes, or leave entity out."
+        )
     segments = {group.segment.value for group in groups if group.segment} - {None}
     if request.segment and len(segments) > MAX_SEGMENTS:
         raise too_many_segments(request.segment)
     histograms = len(request.features) * len(groups) if request.only is None else len(request.only)
-    width = statistic.width
+    width = request.width(statistic)
     if histograms > MAX_HISTOGRAMS or histograms * width > request.most_histogram_classes:
-        held = "classes" if statistic.strata else "moments"
+        held = ("classes" if statistic.strata else "moments") + (" in folds" if request.entity else "")
         raise SparksplitError(
             f"This needs at least {histograms:,} count tables (features x segments or days) of {width:,} {held}. "
             f"The limits are {MAX_HISTOGRAMS:,} tables and {request.most_histogram_classes:,} tables x {held}. "

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from sparksplit.counting.bins import Windows, gathered_bins
 from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.schema.arrays import array_from_keys, keys_from_array
-from sparksplit.schema.cells import ROWS, rows_in, starts_after, summed_by
+from sparksplit.schema.cells import ROWS, bin_sizes, rows_in, starts_after, summed_by
 from sparksplit.schema.columns import Column
-from sparksplit.schema.values import python_values
+from sparksplit.schema.values import Value, python_values, short_edge
 from sparksplit.splitting.rule import Rule
 
 _BLOCK_CELLS = 2**20  # histograms are added this many cells at a time, so that a long pile needs no copy of itself
@@ -29,6 +29,8 @@ class Totals:
     statistic: TargetStatistic
     cells: np.ndarray  # (layer, stratum)
     unlabelled: int
+    by_fold: np.ndarray | None = None  # (layer, stratum, fold), under an entity
+    without_entity: int = 0  # rows
 
     @property
     def rows(self) -> int:
@@ -38,7 +40,14 @@ class Totals:
     def merged(cls, parts: Sequence[Totals]) -> Totals:
         statistic = parts[0].statistic.combined([part.statistic for part in parts[1:]])
         cells = np.sum([part.statistic.aligned(part.cells, statistic) for part in parts], 0)
-        return cls(statistic, cells, sum(part.unlabelled for part in parts))
+        folds = [part.statistic.aligned(part.by_fold, statistic) for part in parts if part.by_fold is not None]
+        return cls(
+            statistic,
+            cells,
+            unlabelled=sum(part.unlabelled for part in parts),
+            by_fold=np.sum(folds, 0) if folds else None,
+            without_entity=sum(part.without_entity for part in parts),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +87,15 @@ class Histogram(ABC):
     @property
     def sizes(self) -> np.ndarray:
         """Rows per bin."""
-        return rows_in(self.cells)
+        return bin_sizes(self.cells)
+
+    @property
+    def by_fold(self) -> bool:
+        return self.missing.ndim > 2
+
+    def pooled(self) -> Self:
+        """With any folds added up."""
+        return replace(self, cells=self.cells.sum(2), missing=self.missing.sum(2)) if self.by_fold else self
 
     @property
     def has_missing(self) -> bool:
@@ -107,14 +124,14 @@ def _added(
     """The statistic, cells and missing rows of a sum, given the slot of every bin of every part in turn."""
     statistic = parts[0].statistic.combined([part.statistic for part in parts[1:]])
     missing = np.sum([part.statistic.aligned(part.missing, statistic) for part in parts], 0)
-    cells, start = np.zeros((*statistic.shape, length)), 0
+    cells, start = np.zeros((*missing.shape, length)), 0
     block: list[np.ndarray] = []
     for number, part in enumerate(parts, 1):
         block.append(part.statistic.aligned(part.cells, statistic))
         if number == len(parts) or sum(one.size for one in block) >= _BLOCK_CELLS:
             joined = np.concatenate(block, -1) if len(block) > 1 else block[0]
             stop = start + joined.shape[-1]
-            for index in np.ndindex(statistic.shape):
+            for index in np.ndindex(missing.shape):
                 cells[index] += np.bincount(slots[start:stop], joined[index], length)
             block, start = [], stop
     return statistic, cells, missing
@@ -157,6 +174,11 @@ class NumericHistogram(Histogram):
     def most_values(self) -> np.ndarray:
         """How many distinct values each bin can hold at most."""
         return np.minimum(self.sizes, self.spans)
+
+    def short_edges(self, ends: np.ndarray, column: Column) -> tuple[Value, ...]:
+        """Thresholds after these bins, in few digits."""
+        keys = zip(self.high[ends], self.low[ends + 1], strict=True)
+        return tuple(short_edge(column.value_at(high), column.value_at(low), column.type) for high, low in keys)
 
     def joined(self, last_bins: np.ndarray) -> Self:
         """Fewer bins: each ends at one of `last_bins`, or at the end."""

@@ -19,7 +19,7 @@ from sparksplit.counting.rows import Rows
 from sparksplit.counting.slots import extremes, slots_of
 from sparksplit.limits import MAX_BINS
 from sparksplit.schema.arrays import floats_of, keys_of, raw_numbers
-from sparksplit.schema.cells import ROWS
+from sparksplit.schema.cells import bin_sizes
 from sparksplit.schema.values import from_key
 
 _SAMPLED_KEYS = 2 * MAX_BINS  # enough that the sample's shift is close to the whole chunk's
@@ -32,7 +32,7 @@ class NumericKernel:
         self._numbers, self._present = raw_numbers(array)
 
     def count(self, rows: Rows, windows: Windows | None = None, inside_only: bool = False) -> NumericHistogram:
-        missing = np.zeros(rows.statistic.shape)
+        missing = np.zeros(rows.shape)
         if windows and inside_only:
             rows = rows.where(self.near(windows))
         elif self._present is not None:
@@ -66,13 +66,13 @@ def _first_pass(numbers: np.ndarray, rows: Rows, missing: np.ndarray) -> Numeric
         if highest - lowest < MAX_BINS:  # each is its own bin
             numbers -= lowest
             cells = rows.tally(numbers, highest - lowest + 1)
-            seen = np.flatnonzero(cells[ROWS].any(0))
+            seen = np.flatnonzero(bin_sizes(cells))
             return NumericHistogram(rows.statistic, cells.take(seen, -1), missing, seen + lowest, seen + lowest)
     shift = 0
     if len(numbers) > MAX_BINS:
         # Any sample of the keys needs no larger a shift than all of them, so this is a safe start.
         shift = fitting_shift(np.sort(keys_of(numbers[:: max(len(numbers) // _SAMPLED_KEYS, 1)])))
-    if rows.amounts is None and len(numbers) >= _TRIAL_ROWS and _sorts_fast():
+    if rows.amounts is None and not rows.by_fold and len(numbers) >= _TRIAL_ROWS and _sorts_fast():
         numbers, rows = _sorted_within_strata(numbers, rows)
         starts, stops = _runs(_prefixes(numbers, shift), rows.bounds)
         return _by_run(numbers, starts, stops, rows, missing, shift)
@@ -158,7 +158,7 @@ def _by_run(
         starts, stops, run_amounts = starts[is_wanted], stops[is_wanted], run_amounts.compress(is_wanted, 1)
     lows, highs = keys_of(numbers.take(starts)), keys_of(numbers.take(stops - 1))
     run_bins, low, high, shift = gathered_bins(lows, highs, shift, windows)
-    strata, bins = missing.shape[1], len(low)
+    strata, bins = len(rows.bounds) - 1, len(low)
     run_cells = np.repeat(np.arange(strata) * bins, np.diff(np.searchsorted(starts, rows.bounds))) + run_bins
     layers = [np.bincount(run_cells, amounts, strata * bins) for amounts in run_amounts]
     cells = np.stack(layers).reshape(*missing.shape, bins).astype(np.float64, copy=False)

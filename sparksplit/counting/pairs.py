@@ -11,13 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from sparksplit.counting.bins import Windows
-from sparksplit.counting.histograms import Histogram
-from sparksplit.counting.packing import Packed
-from sparksplit.counting.request import Key, Pairs
+from sparksplit.counting.request import Pairs
 from sparksplit.counting.rows import Rows
 from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.schema.arrays import prepared
-from sparksplit.schema.cells import ROWS, WEIGHT, rows_in
+from sparksplit.schema.cells import ROWS, WEIGHT
 from sparksplit.splitting.rule import Rule
 
 _MOST_JOINT_LEVELS = 17 * 17  # two numbers with their missing rows; a table of more would leave the fastest cache
@@ -29,7 +27,7 @@ class PairHistogram:
     """One feature against some first features, whose levels lie end to end."""
 
     statistic: TargetStatistic
-    cells: np.ndarray  # (layer, stratum, own level, level of a first feature); then any `squared_weights`
+    cells: np.ndarray  # (layer, stratum, any fold, own level, level of a first); any `squared_weights` are a last layer
 
     @property
     def nbytes(self) -> int:
@@ -44,37 +42,9 @@ class PairHistogram:
         return cls(statistic, cells)
 
     def tables(self, firsts: Sequence[Rule]) -> list[np.ndarray]:
-        """For each of the first features that it was counted against: (layer, stratum, its level, own level)."""
+        """For each of the first features that it was counted against: (..., its level, own level)."""
         starts = np.cumsum([rule.branches for rule in firsts[:-1]], dtype=np.intp)
-        return np.split(self.cells.swapaxes(2, 3), starts, 2)
-
-
-@dataclass(frozen=True, eq=False)
-class PairTable:
-    """Of some or all levels of the first feature, which are groups of rows, against the levels of the second."""
-
-    cells: np.ndarray  # (layer, stratum, group, level)
-    squares: np.ndarray | None  # (stratum, group): of the weights, which may vary more in one group than in another
-
-    @classmethod
-    def of(cls, cells: np.ndarray, statistic: TargetStatistic) -> PairTable:
-        """From one of a `PairHistogram`'s tables, without its empty groups."""
-        cells = cells[:, :, rows_in(cells).any(-1)]
-        return cls(cells, None) if statistic.squared_weights is None else cls(cells[:-1], cells[-1].sum(-1))
-
-
-class GroupHistogram:
-    """One group's histogram, until its table is needed."""
-
-    def __init__(self, key: Key, histogram: Histogram) -> None:
-        self._packed = Packed.of(histogram)
-        self.nbytes = self._packed.nbytes
-
-    def table(self, rule: Rule, statistic: TargetStatistic) -> PairTable:
-        histogram = self._packed.unpacked()
-        own, squares = histogram.statistic, histogram.statistic.squared_weights
-        cells = own.aligned(histogram.by_branch(rule), statistic)
-        return PairTable(cells[:, :, None], None if squares is None else own.aligned(squares[None], statistic).T)
+        return np.split(self.cells.swapaxes(-1, -2), starts, -2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +68,14 @@ class PairKernel:
         self._first_codes = {rule: self._codes(rule) for rule in pairs.firsts}
         self._strata = np.repeat(np.arange(len(rows.bounds) - 1), np.diff(rows.bounds))
         self._amounts: list[np.ndarray | None] = [None] if rows.amounts is None else list(rows.amounts)
+        if rows.statistic.repeats_rows:
+            self._amounts.pop()
         if rows.amounts is not None and rows.statistic.squared_weights is not None:
             self._amounts.append(rows.amounts[WEIGHT] ** 2 / rows.amounts[ROWS])
 
     def count(self, feature: str) -> PairHistogram:
         rule, wanted = self._pairs.seconds[feature], len(self._pairs.firsts_for(feature))
-        layers, strata = len(self._amounts), self._rows.statistic.shape[1]
+        strata = len(self._rows.bounds) - 1
         has_rows_for_joints = len(self._strata) >= _LEAST_ROWS_PER_CELL * strata * rule.branches * _MOST_JOINT_LEVELS
         joints = self._in_twos if has_rows_for_joints else self._singly
         stride = max(int(np.prod(joint.levels)) for joint in joints)
@@ -117,8 +89,10 @@ class PairKernel:
                 break
             np.add(offsets, joint.codes, out=places)
             cells = np.array([np.bincount(places, layer, size) for layer in self._amounts])
-            tables += joint.parted(cells.reshape(layers, strata, rule.branches, stride))
-        return PairHistogram(self._rows.statistic, np.concatenate(tables[:wanted], -1, dtype=np.float64))
+            tables += joint.parted(cells.reshape(len(cells), *self._rows.shape[1:], rule.branches, stride))
+        cells = np.concatenate(tables[:wanted], -1, dtype=np.float64)
+        statistic = self._rows.statistic
+        return PairHistogram(statistic, np.concatenate([cells, cells[[ROWS]]]) if statistic.repeats_rows else cells)
 
     def _codes(self, rule: Rule) -> np.ndarray:
         branches = rule.route(prepared(self._chunk[rule.column.name], rule.column))

@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sparksplit.counting.bins import Windows
 from sparksplit.counting.histograms import Totals
-from sparksplit.counting.statistic import Target
-from sparksplit.limits import MAX_HISTOGRAM_CLASSES
+from sparksplit.counting.statistic import Target, TargetStatistic
+from sparksplit.limits import FOLDS, MAX_HISTOGRAM_CLASSES
 from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.splitting.rule import Rule
@@ -86,7 +86,7 @@ class Pairs:
     def firsts_for(self, feature: str) -> tuple[Rule, ...]:
         """Where its own rule is among them, the later ones have the same pairs turned round, and are left out."""
         rule = self.seconds[feature]
-        return self.firsts[: self.firsts.index(rule) or 1] if rule in self.firsts else self.firsts
+        return self.firsts[: self.firsts.index(rule)] if rule in self.firsts else self.firsts
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class Request:
     buckets: int = 0  # spread categories over this many hash buckets, instead of giving up on large ones
     most_histogram_classes: int = MAX_HISTOGRAM_CLASSES
     pairs: Pairs | None = None  # in the place of a histogram per feature
+    entity: Column | None = None  # count apart in each fold of its values
 
     @property
     def columns(self) -> list[Column]:
@@ -108,12 +109,17 @@ class Request:
     def columns_for(self, features: Sequence[Column]) -> list[Column]:
         needed = [*self.target.columns, *(self.grouping.columns if self.grouping else ()), *features]
         needed += [rule.column for rule in self.pairs.firsts] if self.pairs else []
+        needed += [self.entity] if self.entity else []
         return list({column.name: column for column in needed}.values())
 
     @property
     def segment(self) -> Column | None:
         """With one, its segments' rows are also counted together."""
         return self.grouping.segment if isinstance(self.grouping, BySegment) else None
+
+    def width(self, statistic: TargetStatistic) -> int:
+        """What a bin counts as in limits and budgets."""
+        return statistic.width * (FOLDS if self.entity else 1)
 
     def of_features(self, features: Sequence[Column]) -> Request:
         names = {column.name for column in features}

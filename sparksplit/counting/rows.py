@@ -8,11 +8,13 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from sparksplit.counting.entities import entity_folds
 from sparksplit.counting.groups import group_codes, sorted_places
 from sparksplit.counting.histograms import Totals
 from sparksplit.counting.request import ALL_ROWS, ByNode, BySegment, Group
 from sparksplit.counting.statistic import Target, TargetStatistic
 from sparksplit.errors import SparksplitError
+from sparksplit.limits import FOLDS
 from sparksplit.schema.arrays import doubles, prepared
 from sparksplit.schema.cells import ROWS, WEIGHT
 from sparksplit.schema.columns import Column
@@ -27,19 +29,25 @@ class Rows:
     order: np.ndarray  # (row,): places in the chunk, stratum after stratum
     bounds: np.ndarray  # (stratum + 1,): where each stratum starts in `order`, then its length
     amounts: np.ndarray | None  # (layer, row) in the same order; None where every row counts 1
+    by_fold: bool = False  # each stratum's rows lie fold after fold, and `bounds` has every fold's start
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of their totals."""
+        return (*self.statistic.shape, FOLDS) if self.by_fold else self.statistic.shape
 
     def slices(self) -> list[slice]:
         return [slice(start, stop) for start, stop in pairwise(self.bounds.tolist())]
 
     def totals(self) -> np.ndarray:
         if self.amounts is None:
-            return np.diff(self.bounds)[None].astype(np.float64)
+            return np.diff(self.bounds).reshape(self.shape).astype(np.float64)
         per_stratum = np.array([self.amounts[:, stratum].sum(1) for stratum in self.slices()])
-        return per_stratum.reshape(-1, len(self.amounts)).T
+        return per_stratum.reshape(-1, len(self.amounts)).T.reshape(self.shape)
 
     def tally(self, codes: np.ndarray, length: int) -> np.ndarray:
-        """(layer, stratum, length), from a code per row in this order."""
-        layers, strata = self.statistic.shape
+        """Cells of `length` bins, from a code per row in this order."""
+        strata = len(self.bounds) - 1
         amounts = [None] if self.amounts is None else list(self.amounts)
         if self.statistic.repeats_rows:
             amounts.pop()
@@ -54,12 +62,12 @@ class Rows:
             ]
         if self.statistic.repeats_rows:
             tallies.append(tallies[ROWS])
-        return np.array(tallies, np.float64).reshape(layers, strata, length)
+        return np.array(tallies, np.float64).reshape(*self.shape, length)
 
     def at(self, places: np.ndarray) -> Rows:
         """The rows at these ascending places in `order`."""
         amounts = None if self.amounts is None else self.amounts.take(places, 1)
-        return Rows(self.statistic, self.order.take(places), np.searchsorted(places, self.bounds), amounts)
+        return Rows(self.statistic, self.order.take(places), places.searchsorted(self.bounds), amounts, self.by_fold)
 
     def where(self, chunk_mask: np.ndarray) -> Rows:
         return self.at(np.flatnonzero(chunk_mask.take(self.order)))
@@ -68,8 +76,11 @@ class Rows:
 class LabelledChunk:
     """A chunk's strata and weights, checked."""
 
-    def __init__(self, chunk: pa.Table, target: Target) -> None:
+    def __init__(self, chunk: pa.Table, target: Target, entity: Column | None = None) -> None:
         self._chunk, self._target = chunk, target
+        self._folds, self._without_entity = None, np.zeros(0, np.intp)
+        if entity:
+            self._folds, self._without_entity = entity_folds(prepared(chunk[entity.name], entity))
         self._strata, self._names, self._numbers = target.read(chunk)
         self._amounts = None
         if target.weight or target.frequency:
@@ -83,6 +94,8 @@ class LabelledChunk:
         if grouping:
             codes, groups = group_codes(self._chunk, grouping)
             slots = codes * width + slots
+        if self._folds is not None:
+            slots, width = slots.astype(np.intp) * FOLDS + self._folds, width * FOLDS
         end = len(groups) * width
         if self._amounts is not None:
             slots = np.where(self._amounts[WEIGHT] > 0, slots, np.intp(end))
@@ -94,17 +107,25 @@ class LabelledChunk:
                 arranged[group] = self._arranged(order, own_bounds)
         return arranged
 
-    def _arranged(self, order: np.ndarray, bounds: np.ndarray) -> tuple[Rows, Totals]:
+    def _arranged(self, order: np.ndarray, slot_bounds: np.ndarray) -> tuple[Rows, Totals]:
+        folds = 1 if self._folds is None else FOLDS
+        bounds = slot_bounds[::folds]
         start, first_unlabelled, stop = bounds[0], bounds[-2], bounds[-1]
         labelled, unlabelled = order[start:first_unlabelled], order[first_unlabelled:stop]
         numbers = None if self._numbers is None else self._numbers.take(labelled)
         seen = np.flatnonzero(np.diff(bounds[:-1])) if numbers is None else np.arange(len(self._names))
-        seen_bounds = np.append(bounds[seen], first_unlabelled) - start
+        seen_bounds = np.append(slot_bounds[:-1].reshape(-1, folds)[seen], first_unlabelled) - start
         amounts = None if self._amounts is None else self._amounts.take(labelled, 1)
-        statistic, amounts = self._target.counted([self._names[at] for at in seen], seen_bounds, amounts, numbers)
-        rows = Rows(statistic, labelled, seen_bounds, amounts)
-        left_out = len(unlabelled) if self._amounts is None else int(self._amounts[ROWS].take(unlabelled).sum())
-        return rows, Totals(statistic, rows.totals(), left_out)
+        names = [self._names[at] for at in seen]
+        statistic, amounts = self._target.counted(names, seen_bounds[::folds], amounts, numbers)
+        rows = Rows(statistic, labelled, seen_bounds, amounts, by_fold=folds > 1)
+        if not rows.by_fold:
+            return rows, Totals(statistic, rows.totals(), self._rows_at(unlabelled))
+        by_fold, nameless = rows.totals(), labelled[np.isin(labelled, self._without_entity)]
+        return rows, Totals(statistic, by_fold.sum(-1), self._rows_at(unlabelled), by_fold, self._rows_at(nameless))
+
+    def _rows_at(self, places: np.ndarray) -> int:
+        return len(places) if self._amounts is None else int(self._amounts[ROWS].take(places).sum())
 
     def _column_of(self, role: str, column: Column) -> np.ndarray:
         amounts = doubles(prepared(self._chunk[column.name], column))

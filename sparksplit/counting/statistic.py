@@ -8,7 +8,7 @@ the arrays.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -144,8 +144,8 @@ class TargetStatistic(ABC):
         """Of rows with these totals."""
 
     @abstractmethod
-    def luck_by_group(self, table: np.ndarray, squared_weights: np.ndarray | None) -> np.ndarray:
-        """(group,): the luck of the levels' information within each group of (layer, stratum, group, level) cells."""
+    def additive_fit(self, tables: np.ndarray) -> AdditiveFit:
+        """Of (layer, stratum, pair, level of the first, level of the second), as the scan of pairs counts them."""
 
     @abstractmethod
     def sums(self, branches: np.ndarray, criterion: Criterion) -> BranchSums: ...
@@ -177,13 +177,28 @@ class TargetStatistic(ABC):
     def mix_keys(self, cells: np.ndarray) -> np.ndarray:
         """Per bin, a number that is close for bins whose labels are alike."""
 
-    @abstractmethod
-    def surprise(self, cells: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """Per bin, how far its labels lie from those of all rows; 0 where noise might explain that."""
+    @property
+    def degrees(self) -> int:
+        """Of freedom, in one bin's labels."""
+        return max(self.shape[1] - 1, 1)
 
     @abstractmethod
-    def holdout_saving(self, trained: np.ndarray, held_out: np.ndarray, criterion: Criterion) -> float:
-        """The loss that some branches' own predictions save on other rows in the same branches, summed over those."""
+    def deviances(self, cells: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Per bin, how far its labels lie from those of all rows. For noise, each is about a chi-square."""
+
+    @abstractmethod
+    def outcome_sums(self, cells: np.ndarray) -> np.ndarray:
+        """(outcome, ...): the weight of each class, or the weighted sum of the label in standard deviations."""
+
+    @abstractmethod
+    def dealt(self, cells: np.ndarray, folds: int) -> np.ndarray:
+        """(layer, stratum, fold, bin): as if each row had been put in a fold at random. The seed is fixed."""
+
+    @abstractmethod
+    def holdout_savings(
+        self, trained: np.ndarray, overall: np.ndarray, held_out: np.ndarray, criterion: Criterion
+    ) -> np.ndarray:
+        """Per bin, the loss that the `trained` cells' prediction saves on held-out rows, over that of `overall`."""
 
     @abstractmethod
     def change(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
@@ -237,10 +252,25 @@ class AdditiveTest(ABC):
     @abstractmethod
     def log_p(self) -> float: ...
 
-    @classmethod
+
+class Misfit(NamedTuple):
+    """Per pair, what its table says beyond a model."""
+
+    gain: np.ndarray
+    luck: np.ndarray
+    statistic: np.ndarray  # under the model, a gamma variable of unit scale...
+    shape: np.ndarray  # ...and of this shape
+
+
+class AdditiveFit(ABC):
+    """For each of some pairs of features, the best model in which their effects only add up."""
+
+    expected: np.ndarray  # (outcome, pair, first, second): its `outcome_sums`
+    variances: np.ndarray  # in proportion to those of the same
+
     @abstractmethod
-    def log_p_within(cls, groups: Sequence[Self]) -> float:
-        """Of one feature, tested apart in each of some groups of rows."""
+    def misfit(self, merged: Callable[[np.ndarray], np.ndarray]) -> Misfit:
+        """In the cells that `merged` makes of (..., pair, first, second)."""
 
 
 @dataclass(frozen=True)

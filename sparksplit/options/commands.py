@@ -7,7 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sparksplit.errors import SparksplitError
-from sparksplit.options.table import FOR_COUNT, FOR_RANK, FOR_SCORING, FOR_SELECT, FOR_TREE, SPECS, names_in
+from sparksplit.options.table import (
+    FOR_COUNT,
+    FOR_INTERACTIONS,
+    FOR_RANK,
+    FOR_SCORING,
+    FOR_SELECT,
+    FOR_TREE,
+    SPECS,
+    names_in,
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ SETTINGS = {
     "master": Setting("text", "run on this Spark master, such as local[2]"),
     "remote": Setting("text", "run on this Spark Connect server"),
     "format": Setting("text", "print a table (default), json or csv"),
-    "top": Setting("number", "show this many features in the table (default: 50)"),
+    "top": Setting("number", "show this many lines of the table (default: 50)"),
     "report": Setting("text", "also write an offline HTML page here"),
     "output": Setting("text", "also write the results to this folder (Parquet) or .csv file"),
     "output_table": Setting("text", "also write the results to this catalog table"),
@@ -68,6 +77,11 @@ COMMANDS = {
         (*_SPARK, "format", "probability_of", "report", "save"),
     ),
     "select": Command("pick features that do not repeat each other", FOR_SELECT, (*_SPARK, "format")),
+    "interactions": Command(
+        "find pairs of features that say more together than apart",
+        FOR_INTERACTIONS,
+        (*_SPARK, "format", "top", "report"),
+    ),
     "count": Command("count the rows and save the counts in a store", FOR_COUNT, (*_SPARK, "store", "partition")),
     "compare": Command(
         "find drift between two paths (today, then the baseline) or two windows of a store",

@@ -23,6 +23,10 @@ def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
+def _is_rows_or_share(value: object) -> bool:
+    return _is_number(value) and (0 < value <= 0.5 or (value >= 1 and value == int(value)))
+
+
 def _is_encoding(value: object) -> bool:
     try:
         return bool(isinstance(value, str) and codecs.lookup(value))
@@ -48,8 +52,8 @@ NAMES = Expected("a list of column names", lambda value: isinstance(value, tuple
 SWITCH = Expected("true or false", lambda value: isinstance(value, bool), "switch")
 NOT_NEGATIVE = Expected("a number of 0 or more", lambda value: _is_number(value) and value >= 0, "number")
 ROWS_OR_SHARE = Expected(
-    "a whole number of rows, or a share above 0 and up to 0.5",
-    lambda value: _is_number(value) and (0 < value <= 0.5 or (value >= 1 and value == int(value))),
+    "a whole number of rows, a share above 0 and up to 0.5, or auto",
+    lambda value: (isinstance(value, str) and value == "auto") or _is_rows_or_share(value),
     "number",
 )
 MARKERS = Expected("a list, or a list per column", lambda value: isinstance(value, tuple | dict), "markers")

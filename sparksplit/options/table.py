@@ -28,6 +28,7 @@ from sparksplit.options.expected import (
 )
 
 CRITERIA = ("auto", "entropy", "gini", "error", "variance")
+METHODS = ("joint", "jmi", "mrmr", "cmim")
 MEASURES = (
     "score",
     "gain",
@@ -43,6 +44,8 @@ MEASURES = (
 )
 
 NEED_CLASSES = ("gain_ratio", "information", "symmetrical_uncertainty", "chi_square", "cramers_v", "information_value")
+
+_LEAST_AUTO_LEAF, _MOST_AUTO_LEAF, _AUTO_LEAF_SHARE = 2, 20, 0.02
 
 Documented = TypeVar("Documented", bound=Callable[..., object])
 Markers = Sequence[object] | Mapping[str, Sequence[object]]
@@ -72,6 +75,9 @@ class Options:
     label_bins: int | None = _option(
         None, "target", whole(2, MAX_CLASSES), "cut a numeric label into this many quantile classes"
     )
+    entity: str | None = _option(
+        None, "entity", TEXT, "the column that says whose row it is, so that scores hold for new customers"
+    )
     by: str | None = _option(None, "segments", TEXT, "also rank within each value of this column")
 
     criterion: str = _option(
@@ -82,18 +88,20 @@ class Options:
     )
     split: str = _option("auto", "scoring", one_of("auto", "binary", "multiway"), "the kind of split")
     rank_by: str = _option("score", "scoring", one_of(*MEASURES), "the measure that orders features")
-    min_leaf: float = _option(1, "scoring", ROWS_OR_SHARE, "the smallest branch, in rows or as a share")
+    min_leaf: float | str = _option(
+        1, "scoring", ROWS_OR_SHARE, "the smallest branch, in rows or as a share; auto, in trees, is up to 20 rows"
+    )
     tolerance: float = _option(1e-3, "scoring", NOT_NEGATIVE, "how far a gain may lie below its bound; 0 is exact")
     positive: object = _option(
-        None, "scoring", ANYTHING, "the class that rates refer to (default: 1, true or the rarest)"
+        None, "rates", ANYTHING, "the class that rates refer to (default: 1, true or the rarest)"
     )
     min_rows: int = _option(30, "scoring", whole(1), "segments with fewer rows are reported, not ranked")
 
     max_depth: int = _option(3, "tree", whole(1, 30), "the most splits from root to leaf")
     min_gain: float = _option(0.0, "tree", NOT_NEGATIVE, "a node splits only if it gains this much")
 
-    k: int = _option(10, "selection", whole(1), "how many features to pick")
-    method: str = _option("jmi", "selection", one_of("jmi", "mrmr", "cmim"), "how to weigh a candidate against picks")
+    k: int | None = _option(None, "selection", whole(1), "how many features to pick (default: while any adds more)")
+    method: str = _option("joint", "selection", one_of(*METHODS), "how to weigh a candidate against picks")
 
     table: str | None = _option(None, "reading", TEXT, "a catalog table to read instead of a path")
     where: str | None = _option(None, "reading", TEXT, "a Spark SQL condition that rows must meet")
@@ -117,6 +125,8 @@ class Options:
 
     def leaf_rows(self, rows: float) -> int:
         """`min_leaf` in rows, for a table of this many."""
+        if isinstance(self.min_leaf, str):
+            return min(max(int(rows * _AUTO_LEAF_SHARE), _LEAST_AUTO_LEAF), _MOST_AUTO_LEAF)
         return max(1, math.ceil(self.min_leaf * rows - 1e-9)) if self.min_leaf < 1 else int(self.min_leaf)
 
     def markers(self, column: str) -> tuple[object, ...]:
@@ -142,7 +152,7 @@ class Options:
             found = spellings.get(names.casefold(), []) if names else []
             return found[0] if len(found) == 1 else names
 
-        naming = ["label", "features", "exclude", "categorical", "numeric", "weight", "frequency", "by"]
+        naming = ["label", "features", "exclude", "categorical", "numeric", "weight", "frequency", "entity", "by"]
         if isinstance(self.missing_values, dict):
             naming.append("missing_values")
         return replace(self, **{name: spelled(getattr(self, name)) for name in naming})
@@ -159,11 +169,12 @@ class Options:
 SPECS = {spec.name: spec for spec in fields(Options)}
 
 READING = ("reading", "text files")
-FOR_SCORING = ("criterion", "scoring")
+FOR_SCORING = ("criterion", "scoring", "rates")
 FOR_COUNT = ("columns", "segments", "criterion", *READING)
-FOR_RANK = ("columns", "target", "segments", *FOR_SCORING, *READING)
-FOR_TREE = ("columns", "target", *FOR_SCORING, "tree", *READING)
-FOR_SELECT = ("columns", "target", "criterion", "selection", *READING)
+FOR_RANK = ("columns", "target", "entity", "segments", *FOR_SCORING, *READING)
+FOR_TREE = ("columns", "target", "entity", *FOR_SCORING, "tree", *READING)
+FOR_INTERACTIONS = ("columns", "target", "entity", "criterion", "rates", *READING)
+FOR_SELECT = ("columns", "target", "entity", "criterion", "selection", *READING)
 
 
 def names_in(groups: Collection[str]) -> list[str]:

@@ -49,7 +49,7 @@ def sentence(split: SplitSummary) -> str:
     inside = weights[about, branch] / sizes[branch]
     outside = (totals[about] - weights[about, branch]) / (whole - sizes[branch])
     return (
-        f"Where {split.feature} {_in_words(split.branch_texts[branch])}, {split.label.name} is "
+        f"Where {split.feature} {in_words(split.branch_texts[branch])}, {split.label.name} is "
         f"{value_text(classes[about])} in {inside:.1%} of rows, against {outside:.1%} for the rest."
     )
 
@@ -72,12 +72,12 @@ def _sentence_of_means(split: SplitSummary, means: BranchMeans) -> str:
     rows = split.branch_rows[branch]
     inside, outside = mean_text(means.means[branch], rows), mean_text(rest, split.label.rows - rows)
     return (
-        f"Where {split.feature} {_in_words(split.branch_texts[branch])}, the mean of {split.label.name} is "
+        f"Where {split.feature} {in_words(split.branch_texts[branch])}, the mean of {split.label.name} is "
         f"{'higher' if excess[branch] > 0 else 'lower'}: {inside}, against {outside} for the rest."
     )
 
 
-def _in_words(text: str) -> str:
+def in_words(text: str) -> str:
     for sign, plain in _IN_WORDS:
         if text.startswith(sign):
             return plain + text.removeprefix(sign)
@@ -104,11 +104,14 @@ def explain(split: SplitSummary) -> Explanation:
         terms.append(f"{max(after - sizes @ impurities / whole, 0):{form}} from the other branches")
     weighted = " Counts are sums of weights." if split.is_weighted else ""
     opening = [f"Splitting {split.label.name} on {split.text}", f"{_FORMULAS[split.criterion]}.{weighted}"]
+    luck = _LUCK_OF_NUMBERS if means else _LUCK
+    if split.entity:
+        luck = f"the part of the gain that is lost on a new {split.entity}"
     closing = [
         f"weighted sum = {' + '.join(terms)} = {after:{form}}",
         f"gain = {before:{form}} - {after:{form}} = {split.gain:{form}}{unit}",
         *([f"R2 = gain / variance = {split.gain / before:.4f}"] if means else []),
-        f"luck = {split.luck:{form}}, {_LUCK_OF_NUMBERS if means else _LUCK}",
+        f"luck = {split.luck:{form}}, {luck}",
         f"score = gain - luck = {split.gain:{form}} - {split.luck:{form}} = {split.score:{form}}{unit}",
     ]
     return Explanation(joined(map(wrapped, [opening, *nodes, closing])))

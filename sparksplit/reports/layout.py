@@ -44,7 +44,7 @@ def table_lines(table: Table, blocks: bool = False) -> list[str]:
     # Cells are `Text`, so that nothing in the data is read as rich's markup.
     drawn = rich.table.Table(box=None, padding=(0, _GAP, 0, 0))
     for heading, width in zip(table.headings, widths, strict=True):
-        is_number = heading.kind == "number"
+        is_number = heading.kind in ("number", "cell")
         drawn.add_column(
             Text(_cut(heading.text, width)), width=width, justify="right" if is_number else "left", no_wrap=True
         )
@@ -72,12 +72,12 @@ def _widths(table: Table) -> list[int]:
     for place, heading in enumerate(table.headings):
         texts = [heading.text, *(cell for row in table.rows if isinstance(cell := row.cells[place], str))]
         widths.append(_BAR if heading.kind == "bar" else min(max(cell_len(printable(text)) for text in texts), WIDTH))
-    text_columns = [place for place, heading in enumerate(table.headings) if heading.kind == "text"]
-    while text_columns and _table_width(widths) > WIDTH:
-        widest = max(text_columns, key=widths.__getitem__)
-        if widths[widest] <= _LEAST_TEXT:
-            break
-        widths[widest] -= 1
+    least = {place: _LEAST_TEXT for place, heading in enumerate(table.headings) if heading.kind == "text"}
+    for place, heading in enumerate(table.headings):
+        if heading.kind == "cell":
+            least[place] = max(_LEAST_TEXT, *(cell_len(str(row.cells[place])) for row in table.rows))
+    while _table_width(widths) > WIDTH and (roomy := [place for place in least if widths[place] > least[place]]):
+        widths[max(roomy, key=widths.__getitem__)] -= 1
     return [max(width, 1) for width in widths]
 
 

@@ -30,15 +30,15 @@ _LEAST_VISIBLE_SHARE = 0.001
 
 
 def ranking_html(ranking: RankingSummary, whole_page: bool) -> str:
-    return _rendered("ranking", whole_page, ranking=ranking)
+    return rendered("ranking", whole_page, ranking=ranking)
 
 
 def feature_html(feature: FeatureSummary) -> str:
-    return _rendered("feature", feature=feature)
+    return rendered("feature", feature=feature)
 
 
 def split_html(split: SplitSummary, sentence: str) -> str:
-    return _rendered("split", split=split, sentence=sentence, branches=tables.branches_table(split, CELL_ROWS))
+    return rendered("split", split=split, sentence=sentence, branches=tables.branches_table(split, CELL_ROWS))
 
 
 def tree_html(tree: TreeSummary, whole_page: bool) -> str:
@@ -51,26 +51,26 @@ def tree_html(tree: TreeSummary, whole_page: bool) -> str:
     else:
         lengths = tables.mean_bars([node.mean or 0.0 for node in drawn])
         bars = {node.path: [(COLOURS[1], at), ("none", 1 - at)] for node, at in zip(drawn, lengths, strict=True)}
-    return _rendered("tree", whole_page, tree=tree, colours=colours, children=children, bars=bars)
+    return rendered("tree", whole_page, tree=tree, colours=colours, children=children, bars=bars)
 
 
 def selection_html(selection: SelectionSummary) -> str:
-    return _rendered("selection", selection=selection, most_rows=CELL_ROWS)
+    return rendered("selection", selection=selection, most_rows=CELL_ROWS)
 
 
 def comparison_html(comparison: ComparisonSummary, whole_page: bool) -> str:
-    return _rendered("comparison", whole_page, comparison=comparison, most_rows=PAGE_ROWS if whole_page else CELL_ROWS)
+    return rendered("comparison", whole_page, comparison=comparison, most_rows=PAGE_ROWS if whole_page else CELL_ROWS)
 
 
 def figure_html(figure: Figure, description: str) -> str:
-    return _rendered("figure", figure=figure, description=description)
+    return rendered("figure", figure=figure, description=description)
 
 
 def preformatted_html(text: str) -> str:
     return _environment().get_template("preformatted.html").render(lines=text.split("\n"))
 
 
-def _rendered(template: str, whole_page: bool = False, **values: object) -> str:
+def rendered(template: str, whole_page: bool = False, **values: object) -> str:
     return _environment().get_template(f"{template}.html").render(whole_page=whole_page, **values)
 
 

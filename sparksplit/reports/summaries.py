@@ -89,6 +89,7 @@ class SplitSummary:
     totals: np.ndarray  # (class,), with any branches that a truncated split leaves out
     means: BranchMeans | None  # of a numeric label, whose rows are all of one class here
     is_weighted: bool
+    entity: str | None
     truncated: bool
 
 
@@ -167,4 +168,27 @@ class ComparisonSummary:
     label: str
     headlines: list[str]
     table: pd.DataFrame
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GridSummary:
+    names: tuple[str, str]
+    levels: list[list[str]]  # of each
+    label: LabelSummary
+    positive: Value
+    rates: np.ndarray  # (first, second); or means
+    rows: np.ndarray
+    cell: tuple[int, int]  # the one that lies furthest above the sum of the two effects
+    if_additive: float  # its rate under that sum
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InteractionsSummary:
+    label: LabelSummary
+    options: Options
+    features: int
+    found: int  # pairs that are beyond noise
+    pairs: pd.DataFrame  # of those, the ones to list
+    grids: list[GridSummary]
     notes: list[str]

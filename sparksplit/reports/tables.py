@@ -19,7 +19,7 @@ from sparksplit.schema.values import value_text
 @dataclass(frozen=True)
 class Heading:
     text: str
-    kind: Literal["text", "number", "bar"] = "number"
+    kind: Literal["text", "number", "cell", "bar"] = "number"  # a grid's cells are numbers under a long heading
     optional: bool = False  # a phone drops the column
 
 
@@ -33,6 +33,7 @@ class Row:
     cut_below: bool = False  # the split falls between this row and the next
     doubtful: bool = False  # its bar should not be taken at face value
     flags: dict[str, str] = field(default_factory=dict)  # to show beside its name, with their reasons
+    shades: Sequence[float] = ()  # of each cell, from 0 to 1
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,8 @@ def selection_text(selection: SelectionSummary) -> str:
         "it adds to any one pick before it."
     )
     sections = [wrapped([header]), table_lines(tables.frame_table(selection.picks))]
+    if selection.picks.empty:
+        sections = [wrapped([f"No feature says anything about {selection.label} beyond noise."])]
     if len(selection.passed_over):
         sections.append(["Passed over:", *table_lines(tables.frame_table(selection.passed_over.head(TOP)))])
     return joined([*sections, wrapped(selection.notes)])

@@ -93,10 +93,9 @@ def selection_units(criterion: str) -> str:
 
 
 def score_and_gain(metrics: Metrics, options: Options) -> str:
-    return (
-        f"score {amount(metrics.score)}, gain {amount(metrics.gain)}{unit(options.criterion)} "
-        f"(95% interval {amount(metrics.gain_low)} to {amount(metrics.gain_high)})"
-    )
+    interval = f"(95% interval {amount(metrics.gain_low)} to {amount(metrics.gain_high)})"
+    score, gain = f"score {amount(metrics.score)}", f"gain {amount(metrics.gain)}{unit(options.criterion)}"
+    return f"{score} {interval}, {gain}" if options.entity else f"{score}, {gain} {interval}"
 
 
 def rates_caption(feature: FeatureSummary) -> str:
@@ -129,6 +128,8 @@ def ordering(options: Options) -> str:
     is_entropy = options.criterion == "entropy"
     gain = "information gain in bits" if is_entropy else f"drop in {CRITERION_NAMES[options.criterion]}"
     weighted = f", weighted by {options.weight}" if options.weight else ""
+    if options.rank_by == "score" and options.entity:
+        return f"Ranked by score: the {gain}{weighted}, as it holds for a new {options.entity}."
     if options.rank_by == "score":
         return f"Ranked by score: the {gain}{weighted}, less what luck alone would give."
     return f"Ranked by {options.rank_by}. Gain is the {gain}{weighted}."

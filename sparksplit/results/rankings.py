@@ -325,9 +325,8 @@ def ranking_of(
         ]
         return Ranking(features=features, context=context, target=target, reader=reader, inputs=inputs)
 
-    ranking = replace(
-        ranked(ALL_ROWS), notes=[*target.notes(overall.statistic, overall.cells), *note_texts(notes, withheld)]
-    )
+    ranking = ranked(ALL_ROWS)
+    ranking.notes += [*target.notes(overall.statistic, overall.cells), *note_texts(notes, withheld)]
     for group in sorted(scores.totals.keys() - {ALL_ROWS}, key=lambda group: group.sort_key):
         assert group.segment
         if group in scores.features:

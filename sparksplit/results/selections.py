@@ -34,7 +34,7 @@ class Selection:
 
         They are in bits or, for a numeric label, in shares of its variance.
         """
-        rows = [(at, one.name, one.alone, one.adds, one.merit(self.method)) for at, one in enumerate(self.picks, 1)]
+        rows = [(at, one.name, one.alone, one.adds, one.merit) for at, one in enumerate(self.picks, 1)]
         return pd.DataFrame(rows, columns=["pick", "feature", "information", "adds", "merit"])
 
     @property

@@ -141,5 +141,6 @@ class Split:
             totals=totals[WEIGHT],
             means=means,
             is_weighted=self.context.options.weight is not None,
+            entity=self.context.options.entity,
             truncated=self.truncated,
         )

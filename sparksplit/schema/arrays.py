@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.types as types
@@ -109,6 +110,11 @@ def dictionary_codes(array: pa.Array, column: Column) -> tuple[np.ndarray, pa.Ar
     if codes.null_count:
         codes = pc.fill_null(codes.cast(pa.int32()), len(array.dictionary))
     return codes.to_numpy(), array.dictionary
+
+
+def hashes_of(values: pa.Array) -> np.ndarray:
+    """Of values without nulls. They are the same in every process."""
+    return pd.util.hash_array(values.to_numpy(zero_copy_only=False), categorize=False)
 
 
 def raw_numbers(array: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:

@@ -3,7 +3,8 @@
 Cells have the shape (layer, stratum, bin). The target statistic divides rows into strata, such as classes, and says
 what each row adds to each layer. Layer `ROWS` counts rows and layer `WEIGHT` adds up their weights; without weights
 there is one layer, which is both. Bins come last, so that running sums and sums over strata are contiguous. Without
-that last axis, the array holds the totals of some rows.
+that last axis, the array holds the totals of some rows. Under `entity`, a scan's cells have an axis of folds after the
+strata, until they are scored.
 """
 
 from __future__ import annotations
@@ -28,6 +29,11 @@ def rows_in(cells: np.ndarray) -> np.ndarray:
 
 def weight_in(cells: np.ndarray) -> np.ndarray:
     return cells[WEIGHT].sum(0)
+
+
+def bin_sizes(cells: np.ndarray) -> np.ndarray:
+    """Rows per bin, over any folds too."""
+    return cells[ROWS].sum(tuple(range(cells.ndim - 2)))
 
 
 def remainder(whole: np.ndarray, part: np.ndarray) -> np.ndarray:

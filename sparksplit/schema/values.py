@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from datetime import UTC, date, datetime, time, timedelta
-from decimal import Context, Decimal
+from decimal import ROUND_CEILING, Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ Json = dict[str, Any]  # as it is saved
 
 MAGNITUDE_BITS = 2**63 - 1
 _ALL_DIGITS = Context(prec=80)
+_SHORT_TEXT = 7
 _LAST_MICROSECOND = 86_400 * 10**6 - 1
 
 
@@ -55,6 +56,14 @@ def to_key(value: Value, arrow_type: pa.DataType) -> int:
         return int(np.datetime64(value, "D" if types.is_date(arrow_type) else "us").astype(np.int64))
     scaled = Decimal(value).scaleb(arrow_type.scale if types.is_decimal(arrow_type) else 0, _ALL_DIGITS)
     return math.floor(max(min(scaled, Decimal(2**127)), Decimal(-(2**127))))
+
+
+def short_edge(last: Value, following: Value, arrow_type: pa.DataType) -> Value:
+    """For a long float, the shortest number that divides the rows just as it does."""
+    if not (types.is_floating(arrow_type) and math.isfinite(last)) or len(value_text(last, arrow_type)) <= _SHORT_TEXT:
+        return last
+    rounded_up = (float(Context(digits, ROUND_CEILING).create_decimal(repr(last))) for digits in range(2, 17))
+    return next((edge for edge in rounded_up if edge < following), last)
 
 
 def python_values(array: pa.Array) -> list[Value]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 DEFAULT_BINS = 10  # deciles, as in a scorecard
+_MOST_REFINEMENT = 4  # times smaller than an equal share
 
 
 def quantile_ends(sizes: np.ndarray, parts: int) -> np.ndarray:
@@ -26,9 +28,16 @@ def quantile_groups(sizes: np.ndarray, parts: int) -> np.ndarray:
     return np.searchsorted(quantile_ends(sizes, parts), np.arange(len(sizes)))
 
 
-def ends_keeping(cuts: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` bins of like size. Where they fit, the `cuts` take the place of the nearest edges."""
-    ends = quantile_ends(sizes, most)
+def ends_beside_heavy(sizes: np.ndarray, parts: int) -> np.ndarray:
+    """Like `quantile_ends`, but a value that fills several parts, such as 0, leaves some of them to the others."""
+    share = sizes.sum() / parts
+    capped = np.minimum(sizes, share)
+    return quantile_ends(capped, min(parts, math.ceil(_MOST_REFINEMENT * capped.sum() / share)))
+
+
+def ends_keeping(cuts: np.ndarray, sizes: np.ndarray, most: int, ends: np.ndarray | None = None) -> np.ndarray:
+    """At most `most` bins, by default of like size. Where they fit, the `cuts` take the place of the nearest edges."""
+    ends = quantile_ends(sizes, most) if ends is None else ends
     if not 0 < len(cuts) < most or len(sizes) <= most:
         return ends
     running = np.cumsum(sizes)

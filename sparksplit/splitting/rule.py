@@ -47,6 +47,19 @@ class Rule:
         """That may be a branch of their own, after the others."""
         return self if branch is None else replace(self, branches=max(self.branches, branch + 1), missing_branch=branch)
 
+    def merged(self, kept: int, gone: int) -> Rule:
+        """With a branch of values added to an earlier one; of numbers, to the one just before."""
+        moved = np.arange(self.branches) - (np.arange(self.branches) > gone)
+        moved[gone] = kept
+        return replace(
+            self,
+            branches=self.branches - 1,
+            thresholds=self.thresholds[:kept] + self.thresholds[kept + 1 :],
+            category_branches=moved[self.category_branches],
+            missing_branch=None if self.missing_branch is None else int(moved[self.missing_branch]),
+            fallback=int(moved[self.fallback]),
+        )
+
     @property
     def if_missing(self) -> int:
         return self.fallback if self.missing_branch is None else self.missing_branch

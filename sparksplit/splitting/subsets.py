@@ -32,9 +32,14 @@ def best_two_sets(cells: np.ndarray, criterion: Criterion, leaf_rows: int) -> Tw
             return best
     if is_few:
         return _best_subset(cells, criterion, leaf_rows)
-    tried = [_best_prefix(cells, keys, criterion, leaf_rows) for keys in orderings]
-    best = tried[_first_best(np.array([sets.gain for sets in tried]))]
+    best = best_ordered_sets(cells, criterion, leaf_rows, len(orderings))
     return TwoSets(best.gain, criterion.gain(cells), best.left)
+
+
+def best_ordered_sets(cells: np.ndarray, criterion: Criterion, leaf_rows: int, orderings: int = 4) -> TwoSets:
+    """A quicker search, of the first few orderings' prefixes alone."""
+    tried = [_best_prefix(cells, keys, criterion, leaf_rows) for keys in criterion.orderings(cells)[:orderings]]
+    return tried[_first_best(np.array([sets.gain for sets in tried]))]
 
 
 def _first_best(gains: np.ndarray) -> int:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context
 
 import numpy as np
-import pyarrow as pa
 
 from sparksplit.counting.histograms import CategoricalHistogram, NumericHistogram
 from sparksplit.schema.cells import weight_in
@@ -16,8 +14,7 @@ from sparksplit.schema.values import Value, python_values, value_text
 from sparksplit.splitting.binning import DEFAULT_BINS, ends_keeping, monotonic_ends
 from sparksplit.splitting.rule import Predicate
 from sparksplit.statistics.features import FeatureStatistics, cut_ends
-
-_EDGE_DIGITS = range(6, 17)  # from what is pleasant to read to what a double holds
+from sparksplit.statistics.tails import beyond_chi_squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +73,8 @@ def category_bins(
     if unlisted is None and len(histogram) <= most:
         return by_size, histogram.cells.take(by_size, -1)
     present = histogram.cells.sum(-1) + (0 if unlisted is None else unlisted)
-    surprise = histogram.statistic.surprise(histogram.cells, present)
+    statistic = histogram.statistic
+    surprise = beyond_chi_squares(statistic.deviances(histogram.cells, present), statistic.degrees)
     shown = by_size[np.sort(np.argsort(-surprise[by_size], kind="stable")[: most - 1])]
     is_other = np.ones(len(histogram), bool)
     is_other[shown] = False
@@ -103,11 +101,7 @@ def _interval_names(column: Column, histogram: NumericHistogram) -> list[str]:
     """A bin that holds one value goes by that value."""
     kind = column.type
     lows, highs = list(map(column.value_at, histogram.low)), list(map(column.value_at, histogram.high))
-    edges = [
-        None,
-        *(_short_edge(high, following, kind) for high, following in zip(highs, lows[1:], strict=False)),
-        None,
-    ]
+    edges = [None, *histogram.short_edges(np.arange(len(histogram) - 1), column), None]
     names = []
     for place, (low, high) in enumerate(zip(lows, highs, strict=True)):
         if low == high:
@@ -117,11 +111,3 @@ def _interval_names(column: Column, histogram: NumericHistogram) -> list[str]:
         else:
             names.append(Predicate(column, above=edges[place], up_to=edges[place + 1]).text.removeprefix("in "))
     return names
-
-
-def _short_edge(last: Value, following: Value, kind: pa.DataType) -> Value:
-    """A long float gives way to a shorter number that divides the rows just as it does."""
-    if kind != pa.float64():
-        return last
-    rounded_up = (float(Context(digits, ROUND_CEILING).create_decimal(repr(last))) for digits in _EDGE_DIGITS)
-    return next((edge for edge in rounded_up if edge < following), last)

@@ -16,14 +16,14 @@ from sparksplit.statistics.flags import category_flags
 
 
 def score_categories(histogram: CategoricalHistogram, scorer: Scorer) -> FeatureStatistics:
-    histogram = histogram.sorted()
+    """Of a sorted one."""
     cells = histogram.with_missing()
     sums = scorer.sums(cells)
     feature = whole_feature(histogram, len(histogram), sums, scorer.null.log_p(cells), scorer)
     if scorer.options.split == "binary":
         return in_two_sets(feature, histogram, cells, np.arange(len(histogram)), sums, scorer)
 
-    branch_of = _small_values_pooled(rows_in(cells), scorer.leaf_rows)
+    branch_of = small_values_pooled(rows_in(cells), scorer.leaf_rows)
     bound, luck = sums.gain, feature.information_luck
     if scorer.leaf_rows > 1:
         cells = summed_by(branch_of, cells, int(branch_of.max()) + 1)
@@ -68,14 +68,19 @@ def in_two_sets(
     sets = best_two_sets(cells, scorer.criterion, scorer.leaf_rows)
     split = None
     if sets.gain > 0:
-        present = sets.left[:-1] if histogram.has_missing else sets.left
-        branch_of = np.where(sets.left, 0, 1) if _left_reads_better(present) else np.where(sets.left, 1, 0)
+        branch_of = two_branches(sets.left, histogram)
         rule = replace(category_rule(histogram, branch_of[places], int(branch_of[-1]), scorer), branches=2)
         branches = summed_by(branch_of, cells, 2)
         if split := scorer.split(rule, branches):
             split = replace(split, cells=branches)
     luck = scorer.two_set_luck(sums)
     return replace(feature, split=split, bound=max(sets.bound, 0.0), luck=luck)
+
+
+def two_branches(is_left: np.ndarray, histogram: CategoricalHistogram) -> np.ndarray:
+    """Each value's branch, and then that of any missing rows."""
+    present = is_left[:-1] if histogram.has_missing else is_left
+    return np.where(is_left, 0, 1) if _left_reads_better(present) else np.where(is_left, 1, 0)
 
 
 def _left_reads_better(is_left: np.ndarray) -> bool:
@@ -86,7 +91,7 @@ def _left_reads_better(is_left: np.ndarray) -> bool:
     return left < right if left != right else bool(is_left[0])
 
 
-def _small_values_pooled(sizes: np.ndarray, leaf_rows: int) -> np.ndarray:
+def small_values_pooled(sizes: np.ndarray, leaf_rows: int) -> np.ndarray:
     """Each value's branch. Those under `min_leaf` share the last, with the next smallest if they are still too few."""
     is_pooled = sizes < leaf_rows
     if 0 < sizes[is_pooled].sum() < leaf_rows and not is_pooled.all():

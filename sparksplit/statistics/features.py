@@ -16,6 +16,7 @@ from sparksplit.schema.cells import ratio, rows_in, weight_in
 from sparksplit.schema.columns import Column
 from sparksplit.splitting.criterion import Criterion
 from sparksplit.splitting.rule import Rule
+from sparksplit.statistics.folds import HeldOut
 
 _PACKED_FROM_BYTES = 2**18  # a numeric feature's compacted histogram is smaller, unless classes are very many
 
@@ -62,6 +63,7 @@ class FeatureStatistics:
     every_value_seen: bool = True
     search: CutSearch | None = None
     unlisted: np.ndarray | None = None  # (layer, stratum) of the categories that the histogram leaves out
+    held_out: HeldOut | None = None  # where folds tell its score, in the place of its luck
 
     @property
     def histogram(self) -> Histogram:
@@ -99,6 +101,12 @@ class FeatureStatistics:
     @property
     def gain(self) -> float:
         return self.split.gain if self.split else 0.0
+
+    @property
+    def score(self) -> float:
+        if self.held_out:
+            return min(self.held_out.score, self.gain) if self.split else 0.0
+        return self.gain - max(float(self.luck), self.split.least_luck if self.split else 0.0)
 
     @property
     def recount(self) -> Recount | None:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparksplit.counting.histograms import CategoricalHistogram, NumericHistogram
+from sparksplit.counting.histograms import CategoricalHistogram, NumericHistogram, Totals
 from sparksplit.counting.statistic import BranchSums
+from sparksplit.errors import counted
+from sparksplit.options.table import flag
 from sparksplit.schema.columns import Column
 from sparksplit.schema.parsers import PARSERS
 from sparksplit.statistics.features import FeatureStatistics
-from sparksplit.statistics.ids import category_id_reason, number_id_reason, whole_numbers
+from sparksplit.statistics.ids import category_id_reason, may_be_entity, names_people, number_id_reason, whole_numbers
 
 FLAGS = (
     "constant",
@@ -106,6 +108,26 @@ def leak_notes(features: Mapping[str, FeatureStatistics]) -> list[str]:
     """For results that use these features and have no flags to show."""
     reasons = {name: _leak_reason(feature) for name, feature in features.items()}
     return [f"{name} may be a leak: {reason}." for name, reason in reasons.items() if reason]
+
+
+def entity_notes(
+    entity: Column | None, totals: Totals, columns: Sequence[Column], features: Mapping[str, FeatureStatistics]
+) -> list[str]:
+    """What became of rows without an entity; or, if none was given, that one may be needed."""
+    if entity:
+        kept_together = (
+            f"{entity.name!r} is missing in {counted(totals.without_entity, 'row')}, which count as one entity. If "
+            "they belong to different people, give each an ID of its own."
+        )
+        return [kept_together] if totals.without_entity else []
+    ids = [column for column in columns if column.name in features and may_be_entity(features[column.name], column)]
+    if not ids:
+        return []
+    name = max(ids, key=names_people).name
+    return [
+        f"{name!r} looks like an ID that repeats. Rows that share one are not independent, so a feature may score well "
+        f"just by telling them apart. For results that hold for new ones, give {flag('entity', name)}."
+    ]
 
 
 def why_unusable(feature: FeatureStatistics, with_ids: bool) -> str | None:

@@ -14,6 +14,7 @@ from sparksplit.counting.statistic import BranchSums
 from sparksplit.schema.arrays import floats_of
 from sparksplit.schema.cells import rows_in
 from sparksplit.schema.columns import Column
+from sparksplit.statistics.features import FeatureStatistics
 
 # Names are matched as lower-case words, so `CustomerID`, `customer-id` and `Customer Id` are all "customer id".
 _PEOPLE = (
@@ -39,6 +40,8 @@ _MOST_ROWS_PER_ID = 40  # past that, `merchant_id` has a rate of its own to lear
 _LEAST_PURITY = {_MOST_ROWS_PER_ID: 0.75, _MOST_ROWS_PER_PERSON: 0.85, math.inf: 0.95}
 _LEAST_MINORITY_VALUES = 30  # fewer are hot spots
 _SAMPLED_ROWS = 2000  # enough to show whether values repeat
+_REPEATING_NUMBERS = "it is named like an ID, and has few rows for each of its many whole numbers"
+_LEAST_ROWS_PER_ENTITY = 1.5
 _NO_SIGNAL = math.log(1e-3)
 
 
@@ -104,8 +107,21 @@ def number_id_reason(histogram: NumericHistogram, column: Column, log_p: float) 
         return "it is the index that was saved with the table"
     # Saved counts may leave the rows per value open. A cut in thousands of IDs means nothing either way.
     if allowed > 1 and fewest <= allowed and rows / fewest >= _LEAST_REPEATING_VALUES:
-        return "it is named like an ID, and has few rows for each of its many whole numbers"
+        return _REPEATING_NUMBERS
     return None
+
+
+def may_be_entity(feature: FeatureStatistics, column: Column) -> bool:
+    """Whether it looks like an ID that repeats."""
+    reason, rows = feature.flags.get("id_like"), feature.rows - feature.missing_rows
+    if not feature.every_value_seen:
+        return reason == _REPEATING_NUMBERS or (names_people(column) and not reason)
+    is_id = bool(reason) or (names_people(column) and feature.values >= _LEAST_UNIQUE_ROWS)
+    return is_id and rows - feature.histogram.sizes.max() >= _LEAST_ROWS_PER_ENTITY * (feature.values - 1)
+
+
+def names_people(column: Column) -> bool:
+    return _most_rows_per_value(column) == _MOST_ROWS_PER_PERSON
 
 
 def bins_to_sample(histogram: NumericHistogram, column: Column) -> np.ndarray:

@@ -17,6 +17,7 @@ from sparksplit.counting.statistic import AdditiveTest, BranchSums
 from sparksplit.limits import MAX_LISTED_BYTES, MAX_LISTED_VALUES
 from sparksplit.schema.cells import ROWS, remainder, rows_in, summed_by
 from sparksplit.statistics.categorical import category_rule, in_two_sets, whole_feature
+from sparksplit.statistics.entities import FoldSums
 from sparksplit.statistics.features import FeatureStatistics, Scorer
 
 _LISTED = 100
@@ -34,6 +35,7 @@ class Summary:
     test: AdditiveTest
     pool_ids: np.ndarray  # for two-set splits: values whose labels are nearly alike count as one
     pools: np.ndarray  # (layer, stratum, pool)
+    folds: FoldSums | None  # under an entity
 
     @property
     def nbytes(self) -> int:
@@ -45,6 +47,7 @@ class Summary:
         pool_ids, pools = _pooled(
             np.concatenate([part.pool_ids for part in parts]), np.concatenate([part.pools for part in parts], -1)
         )
+        folds = [part.folds for part in parts if part.folds]
         return cls(
             largest=_largest(largest),
             values=sum(part.values for part in parts),
@@ -53,24 +56,30 @@ class Summary:
             test=reduce(add, (part.test for part in parts)),
             pool_ids=pool_ids,
             pools=pools,
+            folds=reduce(add, folds) if folds else None,
         )
 
 
-def summarise(histogram: CategoricalHistogram, scorer: Scorer) -> Summary:
+def summarise(histogram: CategoricalHistogram, scorer: Scorer, fold_totals: np.ndarray | None) -> Summary:
     """Some of the values of the feature whose totals the scorer has."""
+    folds = None
+    if histogram.by_fold and fold_totals is not None:
+        folds, histogram = FoldSums.of_values(histogram.with_missing(), fold_totals, scorer), histogram.pooled()
     cells = histogram.with_missing()
     every_value = scorer.sums(cells)
     large_values = every_value if scorer.leaf_rows == 1 else scorer.sums(cells[..., rows_in(cells) >= scorer.leaf_rows])
     to_pool = histogram.cells if scorer.options.split == "binary" else histogram.cells[..., :0]
     pool_ids, pools = _pooled(_pool_ids(to_pool, scorer), to_pool)
     return Summary(
-        _largest(histogram), len(histogram), every_value, large_values, scorer.null.test(cells), pool_ids, pools
+        _largest(histogram), len(histogram), every_value, large_values, scorer.null.test(cells), pool_ids, pools, folds
     )
 
 
 def score_summary(summary: Summary, scorer: Scorer) -> FeatureStatistics:
     sums, histogram = summary.every_value, summary.largest.sorted()
     feature = whole_feature(histogram, summary.values, sums, summary.test.log_p(), scorer)
+    if summary.folds:
+        feature = summary.folds.applied_to(feature)
     limit = f"{MAX_LISTED_VALUES:,}" if summary.values > MAX_LISTED_VALUES else f"{MAX_LISTED_BYTES >> 20} MB"
     feature = feature.flagged(
         "truncated", f"it has {summary.values:,} values, past the {limit} that are listed with conditions"

@@ -19,10 +19,11 @@ from sparksplit.statistics.bin_tables import information_value
 from sparksplit.statistics.crowding import crowded_bins
 from sparksplit.statistics.features import FeatureStatistics
 from sparksplit.statistics.flags import general_flags
+from sparksplit.statistics.folds import HeldOut
 from sparksplit.statistics.tails import log_q_values, probability
 
 SIGNIFICANT = 0.05  # of a q-value
-_Z_95 = 1.96
+_Z_95, _T_95 = 1.96, 2.13  # the second for the spread of sixteen folds
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,16 +86,22 @@ class Metrics:
         return self._of_classes(self._measures.cramers_v)
 
     @property
+    def _held_out(self) -> HeldOut | None:
+        return self.statistics.held_out if self.statistics else None
+
+    @property
     def standard_error(self) -> float:
-        return self._measures.standard_error * self.unit
+        return (self._held_out or self._measures).standard_error * self.unit
 
     @property
     def gain_low(self) -> float:
-        return max(self.gain - self.luck - _Z_95 * self.standard_error, 0.0)
+        return max(self.gain - self.luck - (_T_95 if self._held_out else _Z_95) * self.standard_error, 0.0)
 
     @property
     def gain_high(self) -> float:
         impurity = self.gain / self.impurity_removed if self.gain else 0.0
+        if self._held_out:
+            return max(min(self.score + _T_95 * self.standard_error, impurity), 0.0)
         return max(min(self.gain + _Z_95 * self.standard_error, impurity), self.gain)
 
     @cached_property
@@ -170,7 +177,7 @@ def _metrics(feature: FeatureStatistics, log_q: float, totals: Totals, options: 
     criterion, information = feature.statistic.criterion(options.criterion), feature.statistic.information
     gain, impurity, unit = feature.gain, criterion.impurity(feature.totals), criterion.unit
     entropy = impurity if criterion == information else information.impurity(feature.totals)
-    luck = min(max(float(feature.luck), feature.split.least_luck if feature.split else 0.0), impurity)
+    luck = min(gain - feature.score, impurity)
     is_mdl = options.split == "multiway" and feature.is_ordered
     return Metrics(
         score=_snapped(gain - luck) * unit,

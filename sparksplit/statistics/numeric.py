@@ -74,7 +74,7 @@ def refined(
     divisible[np.searchsorted(spliced.low, finer.low[~finer.single_valued])] = True
     known = feature.search.upper_bounds[np.searchsorted(feature.numeric_histogram().high, spliced.low)]
     better, _, cut = _searched(feature, spliced, divisible, known, scorer, slack, kept_bins)
-    if cut:
+    if cut and not feature.held_out:
         # A bin may hide what no edge of the first histogram shows. Bonferroni's bound allows for every possible cut.
         log_p = scorer.null.log_p(cut.sides) + math.log(2 * feature.rows)
         better = replace(better, log_p=min(better.log_p, log_p))

@@ -16,7 +16,8 @@ from sparksplit.options.table import Options
 from sparksplit.schema.columns import Column
 from sparksplit.statistics.features import FeatureStatistics, Scorer
 from sparksplit.statistics.flags import CHANGED
-from sparksplit.statistics.numeric import refined, score_numbers
+from sparksplit.statistics.numeric import refined
+from sparksplit.statistics.scoring import score
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,11 @@ class Pass(ABC, Generic[Result]):
     """Over some bins of one histogram."""
 
     windows: Windows
+
+    @property
+    def by_fold(self) -> bool:
+        """Whether it needs an entity's folds."""
+        return False
 
     @abstractmethod
     def finish(self, finer: NumericHistogram | None) -> Result:
@@ -53,15 +59,21 @@ class FeaturePass(Pass[FeatureStatistics]):
     slack: float = 0.0  # a hidden cut matters only if it beats the best by more
     kept_bins: int = 0  # of those that may still hide one, for the next pass
 
+    @property
+    def by_fold(self) -> bool:
+        return bool(self.feature.recount and self.feature.recount.histogram.by_fold)
+
     def finish(self, finer: NumericHistogram | None) -> FeatureStatistics:
+        if finer is not None and not self.by_fold:
+            finer = finer.pooled()
         feature = self.feature
         assert feature.search
         spliced = self._spliced(feature.recount.histogram if feature.recount else feature.numeric_histogram(), finer)
         if spliced is None or finer is None:
             return replace(feature, search=replace(feature.search, recount=None)).flagged("input_changed", CHANGED)
-        scorer = Scorer(self.column, self.options, feature.statistic, feature.totals)
         if feature.recount:
-            return score_numbers(spliced, scorer)
+            return score(spliced, self.column, self.options)
+        scorer = Scorer(self.column, self.options, feature.statistic, feature.totals)
         return refined(feature, spliced, finer, scorer, self.slack, self.kept_bins)
 
 

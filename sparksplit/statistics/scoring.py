@@ -13,22 +13,34 @@ from sparksplit.limits import MAX_LISTED_VALUES
 from sparksplit.options.table import Options
 from sparksplit.schema.columns import Column
 from sparksplit.statistics.categorical import score_categories
+from sparksplit.statistics.entities import category_for_new_entities, number_for_new_entities
 from sparksplit.statistics.features import FeatureStatistics, Scorer
 from sparksplit.statistics.ids import category_id_reason, number_id_reason
 from sparksplit.statistics.large_categories import Summary, score_summary, summarise
 from sparksplit.statistics.numeric import score_numbers
+from sparksplit.statistics.small_categories import with_guarded_split
 
 
-def score(histogram: Histogram, column: Column, options: Options) -> FeatureStatistics:
-    scorer = Scorer(column, options, histogram.statistic, histogram.totals)
-    if isinstance(histogram, NumericHistogram):
-        return score_numbers(histogram, scorer)
-    assert isinstance(histogram, CategoricalHistogram)
-    if len(histogram) > MAX_LISTED_VALUES:
-        return score_summary(summarise(histogram, scorer), scorer)
-    if column.levels:
-        return score_numbers(histogram.in_declared_order(column), scorer)
-    return score_categories(histogram, scorer)
+def score(histogram: Histogram, column: Column, options: Options, for_tree: bool = False) -> FeatureStatistics:
+    pooled = histogram.pooled()
+    scorer = Scorer(column, options, histogram.statistic, pooled.totals)
+    if isinstance(histogram, CategoricalHistogram):
+        if len(histogram) > MAX_LISTED_VALUES:
+            return score_summary(summarise(histogram, scorer, histogram.totals), scorer)
+        if not column.levels:
+            return _category(histogram.sorted(), scorer, for_tree)
+        histogram = histogram.in_declared_order(column)
+        pooled = histogram.pooled()
+    assert isinstance(histogram, NumericHistogram) and isinstance(pooled, NumericHistogram)
+    feature = score_numbers(pooled, scorer)
+    return number_for_new_entities(feature, histogram, scorer) if histogram.by_fold else feature
+
+
+def _category(histogram: CategoricalHistogram, scorer: Scorer, for_tree: bool) -> FeatureStatistics:
+    feature = score_categories(histogram.pooled(), scorer)
+    if histogram.by_fold:
+        feature = category_for_new_entities(feature, histogram, scorer)
+    return with_guarded_split(feature, histogram, scorer) if for_tree else feature
 
 
 @dataclass(frozen=True)
@@ -37,9 +49,10 @@ class Scoring:
 
     columns: Mapping[str, Column]
     options: Options
+    for_tree: bool = False  # that must hold on new rows
 
     def whole(self, key: Key, histogram: Histogram) -> FeatureStatistics:
-        return score(histogram, self.columns[key.feature], self.options)
+        return score(histogram, self.columns[key.feature], self.options, self.for_tree)
 
     def bucket(
         self, totals: Mapping[Group, Totals], buckets: int, key: Key, histogram: CategoricalHistogram
@@ -47,7 +60,8 @@ class Scoring:
         whole = totals[key.group]
         histogram = histogram.under(whole.statistic)
         histogram = histogram.taken(np.flatnonzero(histogram.sizes))  # only a changed input has rows of other strata
-        return summarise(histogram, Scorer(self.columns[key.feature], self.options, whole.statistic, whole.cells))
+        scorer = Scorer(self.columns[key.feature], self.options, whole.statistic, whole.cells)
+        return summarise(histogram, scorer, whole.by_fold)
 
     def buckets(self, key: Key, summary: Summary) -> FeatureStatistics:
         statistic, totals = summary.largest.statistic, summary.every_value.totals

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 _NORMAL_SHAPE = 1e8  # a gamma is a normal by now, and a larger shape would only slow its series
+_MOST_APPROXIMATE_Z = 2.0
 _TABLES_PER_FALSE_SURPRISE = 100
 
 
@@ -25,8 +26,37 @@ def log_gamma_tail(shape: float, x: float) -> float:
     return min(0.0, float(front) - math.log(x + 1 - shape + fraction))
 
 
+def log_gamma_tails(shapes: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """Of many at once: by Wilson and Hilferty's cube root where that is close enough, and otherwise exactly."""
+    is_tested = (shapes > 1e-6) & (xs > 0)
+    shapes = np.maximum(shapes, 1e-6)
+    z = (np.cbrt(np.maximum(xs, 0) / shapes) - 1 + 1 / (9 * shapes)) * np.sqrt(9 * shapes)
+    log_ps = np.log([math.erfc(one) / 2 for one in (np.minimum(z, _MOST_APPROXIMATE_Z) / math.sqrt(2)).tolist()])
+    for place in np.flatnonzero(is_tested & ((z >= _MOST_APPROXIMATE_Z) | ((shapes < 2) & (z > 1)))):
+        log_ps[place] = log_gamma_tail(float(shapes[place]), float(xs[place]))
+    return np.where(is_tested, log_ps, 0.0)
+
+
 def log_chi_square_tail(statistic: float, degrees: float) -> float:
     return log_gamma_tail(degrees / 2, statistic / 2) if degrees > 0 else 0.0
+
+
+def log_f_tail(ratio_of_variances: float, above: float, below: float) -> float:
+    """Of Fisher's F with these degrees of freedom."""
+    if ratio_of_variances <= 0:
+        return 0.0
+    a, b, x = below / 2, above / 2, below / (below + above * ratio_of_variances)
+    if x < (a + 1) / (a + b + 2):
+        return _log_beta_below(a, b, x)
+    return math.log1p(-min(math.exp(_log_beta_below(b, a, max(1 - x, 1e-300))), 1 - 1e-16))
+
+
+def _log_beta_below(a: float, b: float, x: float) -> float:
+    """By the hypergeometric series, for an x below the mean."""
+    steps = np.arange(200 + int(40 * math.sqrt(a + b)))
+    series = 1 + np.cumprod(x * (a + b + steps) / (a + 1 + steps)).sum()
+    front = a * math.log(x) + b * math.log1p(-x) + math.lgamma(a + b) - math.lgamma(a + 1) - math.lgamma(b)
+    return min(front + math.log(series), 0.0)
 
 
 def log_shifted_gamma_tail(

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pytest
 
 import sparksplit as ss
-from tests.support import mixed_table, shared, write_parquet
+from sparksplit.options.table import METHODS
+from tests.support import shared, write_parquet
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def copies():
     return pd.DataFrame(columns | {"y": 2.5 * best + second + (kind % 3 == 0) * 1.3 + random.logistic(size=rows) > 0})
 
 
-@pytest.mark.parametrize("method", ["jmi", "mrmr", "cmim"])
+@pytest.mark.parametrize("method", METHODS)
 def test_picks_one_copy_and_moves_on(copies, method, scans):
     selection = ss.select(copies, "y", k=3, method=method)
     assert selection.features == ["best", "second", "kind"]
@@ -66,7 +67,7 @@ def test_selector_in_a_pipeline(spark, copies, tmp_path):
     assert model.transform(frame).where("prediction = y").count() > 0.75 * len(numbers)
 
 
-@pytest.mark.parametrize("method", ["jmi", "mrmr", "cmim"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_near_copy_that_adds_something_comes_before_noise(method):
     random = np.random.default_rng(1)
     a = random.normal(size=20_000)
@@ -76,7 +77,7 @@ def test_a_near_copy_that_adds_something_comes_before_noise(method):
     assert set(ss.select(frame, "y", k=3, method=method).features) == {"a", "b", "c"}
 
 
-@pytest.mark.parametrize("method", ["jmi", "mrmr", "cmim"])
+@pytest.mark.parametrize("method", METHODS)
 def test_gender_is_the_last_pick_for_telco_churn(method):
     assert ss.select(shared("Telco-Customer-Churn.csv"), "Churn", k=19, method=method).features[-1] == "gender"
 
@@ -88,23 +89,44 @@ def test_too_many_features_are_refused_before_any_scan(scans):
     assert scans == []
 
 
-@pytest.mark.parametrize("method", ["jmi", "mrmr"])
-def test_candidates_too_many_for_one_scan_take_several(monkeypatch, scans, method):
-    expected, at_first = ss.select(mixed_table(), "y", k=3, method=method).to_json(), len(scans)
-    monkeypatch.setattr("sparksplit.algorithms.pairs._SCAN_CELLS", 600)
-    assert ss.select(mixed_table(), "y", k=3, method=method).to_json() == expected
-    assert len(scans) > 2 * at_first
+def test_scans_do_not_grow_with_k_past_the_limit_on_pairs(monkeypatch, scans):
+    """The strongest features are all copies of one, so the second cause starts outside the pool."""
+    monkeypatch.setattr("sparksplit.algorithms.pairs.MAX_PAIR_FEATURES", 12)
+    random, rows = np.random.default_rng(0), 8000
+    first, second = random.normal(size=(2, rows))
+    frame = pd.DataFrame(first[:, None] + random.normal(0, 0.05, (rows, 30))).add_prefix("copy ")
+    frame = frame.assign(second=second, y=random.logistic(size=rows) < 2 * first + 0.7 * second)
+    counts = []
+    for k in (2, 20):
+        scans.clear()
+        selection = ss.select(frame, "y", k=k)
+        assert selection.features[1] == "second" and len(selection.features) == k
+        counts.append(len(scans))
+    assert counts == [4, 4] and "room for all the pairs of 12" in selection.notes[0]
 
 
-@pytest.mark.parametrize("method", ["jmi", "mrmr"])
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_large_tables_counted_by_group_give_the_same_figures(monkeypatch, method, weight):
-    table = mixed_table(classes=3).append_column("w", [np.random.default_rng(0).lognormal(size=6000)])
-    table = table.select(["y", "plan", "flag", "w"]).append_column("c", [np.arange(6000).astype(str).astype("U2")])
-    whole = ss.select(table, "y", k=3, method=method, weight=weight, exclude=[] if weight else ["w"]).to_pandas()
-    monkeypatch.setattr("sparksplit.algorithms.pairs._MOST_CATEGORY_CELLS", 1)
-    by_group = ss.select(table, "y", k=3, method=method, weight=weight, exclude=[] if weight else ["w"]).to_pandas()
-    pd.testing.assert_frame_equal(by_group, whole)
+@pytest.mark.parametrize("method", METHODS)
+def test_finds_a_pure_xor_among_noise(method):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(3000, 42))).add_prefix("x")
+    frame["y"] = random.logistic(size=3000) < 3 * ((frame["x7"] > 0) ^ (frame["x30"] > 0)) + frame["x2"] - 1.5
+    assert set(ss.select(frame, "y", method=method).features) == {"x2", "x7", "x30"}
+    assert ss.select(frame, "y", method=method, k=1).features == ["x2"]
+
+
+def test_without_k_it_stops_where_nothing_is_added(copies):
+    assert ss.select(copies, "y").features == ["best", "second", "kind"]
+    nothing = ss.select(copies, "y", features=["noise"])
+    assert nothing.features == [] and "No feature" in str(nothing)
+
+
+def test_a_sum_of_two_picks_adds_nothing_to_both():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 2, (5000, 3)), columns=list("abc"))
+    frame["sum"] = frame["a"] + frame["b"]
+    frame["y"] = 3 * frame["a"] + frame["b"] + 0.3 * frame["c"] + random.normal(size=5000)
+    picks = ss.select(frame, "y").features
+    assert len(picks) == 3 and picks[-1] == "c"
 
 
 def test_weights_that_follow_a_pick_do_not_hide_what_another_adds():

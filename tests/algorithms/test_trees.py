@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import sparksplit as ss
@@ -135,3 +136,36 @@ def test_a_level_too_wide_for_one_scan_takes_several(monkeypatch, scans):
     monkeypatch.setattr("sparksplit.counting.counter.MAX_HISTOGRAMS", 10)
     assert ss.grow_tree(mixed_table(), "y", max_depth=4).rules() == expected
     assert len(scans) > 2 * at_first
+
+
+def with_a_large_category(seed, rows, effects, numeric):
+    random = np.random.default_rng(seed)
+    code, (a, b) = random.integers(0, 3000, rows), random.normal(size=(2, rows))
+    signal = 0.7 * a + 0.3 * b + effects[code]
+    y = np.exp(signal / 2 + random.normal(0, 0.8, rows)) if numeric else random.logistic(size=rows) < signal - 1
+    return pd.DataFrame({"a": a, "b": b, "c": code.astype(str), "y": y})
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("spread", [0, 0.25, 0.5, "hot spots"])
+def test_a_column_of_many_small_values_does_no_harm(spread, numeric):
+    is_hot = spread == "hot spots"
+    effects = 5.0 * (np.arange(3000) % 50 == 0) if is_hot else np.random.default_rng(0).normal(0, spread, 3000)
+    train, test = (with_a_large_category(seed, 60_000, effects, numeric) for seed in (1, 2))
+
+    def loss(**options):
+        predicted = ss.grow_tree(train, "y", **options).predict(test)
+        if numeric:
+            return ((predicted["prediction"] - test["y"]) ** 2).mean()
+        return log_loss(test["y"], predicted["probability_true"])
+
+    assert loss() <= loss(exclude=["c"]) * (0.99 if is_hot else 1)
+    assert is_hot or loss(rank_by="gain") > loss()
+
+
+def test_a_default_tree_has_no_tiny_leaves():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": np.arange(5000), "y": random.normal(size=5000)})
+    frame.loc[4998:, "y"] += 30
+    assert min(leaf.rows for leaf in ss.grow_tree(frame.assign(x=frame["x"] / 7), "y").leaves) >= 20
+    assert min(leaf.rows for leaf in ss.grow_tree(frame.assign(x=frame["x"] / 7), "y", min_leaf=1).leaves) <= 2

@@ -49,7 +49,7 @@ class Impurity:
 
 
 def _misclassified(shares: np.ndarray) -> np.ndarray:
-    return (np.arange(len(shares))[:, None] != shares.argmax(0)).astype(np.float64)
+    return np.not_equal.outer(np.arange(len(shares)), shares.argmax(0)).astype(np.float64)
 
 
 ENTROPY = Impurity(

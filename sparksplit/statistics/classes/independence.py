@@ -8,7 +8,6 @@ cumulants of G can be summed. The p-value is the tail of the shifted gamma distr
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -66,12 +65,8 @@ class GTest(AdditiveTest):
         together = log_p_of_table(np.stack([self.totals, self.one_offs], -1))
         return min(log_p - math.log(1 - _ONE_OFFS_SHARE), together - math.log(_ONE_OFFS_SHARE), 0.0)
 
-    @classmethod
-    def log_p_within(cls, groups: Sequence[GTest]) -> float:
-        return _log_p(np.sum([group.terms() for group in groups], 0))
-
     def terms(self) -> np.ndarray:
-        """G, its three cumulants, and a bound on ln(how many tables there are). Those of independent tests add."""
+        """G, its three cumulants, and a bound on ln(how many tables there are)."""
         statistic = _G_PER_BIT * (ENTROPY.weighted(self.totals[:, None])[0] - self.residual_bits)
         return np.array([statistic, *self.margins.null_terms(self.totals)])
 

@@ -15,17 +15,18 @@ from sparksplit.errors import SparksplitError, nearest
 from sparksplit.schema.cells import ROWS, WEIGHT, in_blocks, ratio, rows_in, weight_in
 from sparksplit.schema.values import Json, Value, to_plain, value_text
 from sparksplit.splitting.criterion import Criterion
-from sparksplit.statistics.classes.category_luck import luck_of_large_cells, multiway_luck
+from sparksplit.statistics.classes.additive import LogLinearFit
+from sparksplit.statistics.classes.category_luck import multiway_luck
 from sparksplit.statistics.classes.criteria import INFORMATION, ClassCriterion
 from sparksplit.statistics.classes.evidence import weights_of_evidence
 from sparksplit.statistics.classes.impurity import ENTROPY, IMPURITIES
 from sparksplit.statistics.classes.independence import log_p_of_table
 from sparksplit.statistics.classes.leaks import one_sided_leak
-from sparksplit.statistics.classes.margins import LARGE_MEAN, Margins
+from sparksplit.statistics.classes.margins import Margins
 from sparksplit.statistics.classes.null import ShuffledLabels
 from sparksplit.statistics.classes.sums import ClassSums
 from sparksplit.statistics.codes import jumps_like_codes
-from sparksplit.statistics.tails import beyond_chi_squares
+from sparksplit.statistics.folds import rows_dealt
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,6 @@ class ClassCounts(TargetStatistic):
     @property
     def squared_weights(self) -> np.ndarray | None:
         return None if self.moments is None else self.moments[2]
-
-    def _of_group(self, totals: np.ndarray, squared_weights: np.ndarray | None) -> ClassCounts:
-        return self if squared_weights is None else ClassCounts(self.classes, np.vstack([totals, squared_weights]))
 
     @property
     def is_indicator(self) -> bool:
@@ -116,19 +114,8 @@ class ClassCounts(TargetStatistic):
     def null(self, totals: np.ndarray) -> ShuffledLabels:
         return ShuffledLabels(totals, self.dispersion)
 
-    def luck_by_group(self, table: np.ndarray, squared_weights: np.ndarray | None) -> np.ndarray:
-        class_rows, sizes = table[ROWS].sum(-1), rows_in(table)
-        rows = sizes.sum(-1)
-        luck = luck_of_large_cells(np.count_nonzero(sizes, 1), np.count_nonzero(class_rows, 0), np.maximum(rows, 2))
-        rarest = class_rows.min(0, where=class_rows > 0, initial=np.inf)
-        smallest = sizes.min(1, where=sizes > 0, initial=np.inf)
-        needs_sums = (rarest * smallest <= LARGE_MEAN * rows) | (self.moments is not None)
-        for group in np.flatnonzero(needs_sums & (luck > 0)):
-            own_sizes = np.unique(sizes[group, sizes[group] > 0], return_counts=True)
-            totals = table[:, :, group].sum(-1)
-            own = self._of_group(totals, None if squared_weights is None else squared_weights[:, group])
-            luck[group] = own.null(totals).multiway_luck(own_sizes, INFORMATION)
-        return luck
+    def additive_fit(self, tables: np.ndarray) -> LogLinearFit:
+        return LogLinearFit(tables, self.moments)
 
     def sums(self, branches: np.ndarray, criterion: Criterion) -> ClassSums:
         dispersion = 1.0 if self.dispersion is None else self.dispersion
@@ -169,22 +156,33 @@ class ClassCounts(TargetStatistic):
         """By the largest class, and then its share."""
         return 2 * cells[WEIGHT].argmax(0) + cells[WEIGHT].max(0) / weight_in(cells)
 
-    def surprise(self, cells: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """Each bin's G statistic, if that is beyond noise."""
+    def deviances(self, cells: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Each bin's G statistic."""
         counts = cells[ROWS]
         log_shares = np.log2(np.maximum(totals[ROWS] / rows_in(totals), 1e-300))
         bits_within = np.concatenate([ENTROPY.weighted(block) for block in in_blocks(counts)])
-        statistics = 2 * math.log(2) * (-log_shares @ counts - bits_within)
-        return beyond_chi_squares(statistics, degrees=len(counts) - 1)
+        return 2 * math.log(2) * (-log_shares @ counts - bits_within)
 
-    def holdout_saving(self, trained: np.ndarray, held_out: np.ndarray, criterion: Criterion) -> float:
+    def outcome_sums(self, cells: np.ndarray) -> np.ndarray:
+        return cells[WEIGHT]
+
+    def dealt(self, cells: np.ndarray, folds: int) -> np.ndarray:
+        generator = np.random.default_rng(0)
+        rows = rows_dealt(generator, cells[ROWS], folds)
+        if self.dispersion is None:
+            return rows[None]
+        shares = generator.gamma(rows / np.maximum(self.dispersion - 1, 1e-9)[:, None, None]) + 1e-12 * rows
+        return np.stack([rows, ratio(shares, shares.sum(1, keepdims=True)) * cells[WEIGHT, :, None]])
+
+    def holdout_savings(
+        self, trained: np.ndarray, overall: np.ndarray, held_out: np.ndarray, criterion: Criterion
+    ) -> np.ndarray:
         loss = IMPURITIES[criterion.name].loss
-        overall = trained[WEIGHT].sum(-1, keepdims=True) / trained[WEIGHT].sum()
-        rates = trained[WEIGHT] / weight_in(trained)
+        rates, usual = (ratio(cells[WEIGHT], weight_in(cells)) for cells in (trained, overall))
         if criterion == INFORMATION:
             # A class that a branch never had would cost infinitely much. At this rate it costs more than noise gains.
-            rates = np.where(rates > 0, rates, overall / (rows_in(trained) + 2))
-        return float((held_out[WEIGHT] * (loss(overall) - loss(rates))).sum())
+            rates = np.where(rates > 0, rates, usual / (rows_in(trained) + 2))
+        return (held_out[WEIGHT] * (loss(usual) - loss(rates))).sum(0)
 
     def change(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
         """The most that any class's share moved."""

@@ -8,7 +8,6 @@ mean and variance are exact (Mantel 1967), and its next two cumulants nearly so.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,11 +37,7 @@ class MeansTest(AdditiveTest):
         return replace(self, sums=self.sums + other.sums, one_offs=self.one_offs + other.one_offs)
 
     def log_p(self) -> float:
-        return self.log_p_within([self])
-
-    @classmethod
-    def log_p_within(cls, groups: Sequence[MeansTest]) -> float:
-        excess, variance, third_cumulant, fourth_cumulant = np.sum([group._terms() for group in groups], 0).tolist()
+        excess, variance, third_cumulant, fourth_cumulant = self._terms()
         if variance <= 1e-9:
             return 0.0
         # Where huge labels lie on both sides, the tail is heavier than the third cumulant shows.

@@ -15,13 +15,15 @@ from sparksplit.schema.cells import ROWS, WEIGHT, rows_in, weight_in
 from sparksplit.schema.values import Json, Value
 from sparksplit.splitting.criterion import Criterion
 from sparksplit.statistics.codes import jumps_like_codes
+from sparksplit.statistics.folds import rows_dealt
+from sparksplit.statistics.means.additive import LeastSquaresFit
 from sparksplit.statistics.means.criterion import Variance
 from sparksplit.statistics.means.leaks import marks_the_usual_value, orders_the_label
-from sparksplit.statistics.means.luck import multiway_luck
 from sparksplit.statistics.means.moments import (
     PLAIN_LAYERS,
     SQUARES,
     SUM,
+    by_squared_weight,
     layers_of,
     moved,
     offsets,
@@ -33,7 +35,6 @@ from sparksplit.statistics.means.null import ShuffledNumbers
 from sparksplit.statistics.means.shape import Shape
 from sparksplit.statistics.means.sketch import Sketch
 from sparksplit.statistics.means.sums import MeanSums
-from sparksplit.statistics.tails import beyond_chi_squares
 
 # What adding many rows may leave: of a mean's distance from the centre, and of a variance against that squared.
 _MEAN_ROUNDING, _ROUNDING = 1e-13, 1e-11
@@ -124,15 +125,8 @@ class Moments(TargetStatistic):
     def null(self, totals: np.ndarray) -> ShuffledNumbers:
         return ShuffledNumbers(totals, self._shape)
 
-    def luck_by_group(self, table: np.ndarray, squared_weights: np.ndarray | None) -> np.ndarray:
-        sizes = rows_in(table)
-        if self.shape[0] == PLAIN_LAYERS:
-            shares = per(np.count_nonzero(sizes, 1) - 1.0, sizes.sum(1) - 1)
-        else:
-            shares = np.array(
-                [multiway_luck(np.unique(own[own > 0], return_counts=True), self._shape) for own in sizes]
-            )
-        return shares * variances(table.sum(-1)) / self._variance.unit
+    def additive_fit(self, tables: np.ndarray) -> LeastSquaresFit:
+        return LeastSquaresFit(tables, self._variance.unit)
 
     def sums(self, branches: np.ndarray, criterion: Criterion) -> MeanSums:
         return MeanSums.of(branches, self._variance)
@@ -159,14 +153,31 @@ class Moments(TargetStatistic):
     def mix_keys(self, cells: np.ndarray) -> np.ndarray:
         return np.arcsinh(offsets(cells) / _power_of_two(self._variance.unit)) / _MIX_SCALE
 
-    def surprise(self, cells: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    def deviances(self, cells: np.ndarray, totals: np.ndarray) -> np.ndarray:
         about_totals = moved(cells, float(offsets(totals)) - self._shape.offset)
-        return beyond_chi_squares(2 * math.log(2) * self._shape.bits(about_totals), degrees=1)
+        return 2 * math.log(2) * self._shape.bits(about_totals)
 
-    def holdout_saving(self, trained: np.ndarray, held_out: np.ndarray, criterion: Criterion) -> float:
-        overall = float(offsets(trained.sum(-1)))
-        means, held_out = offsets(trained) - overall, moved(held_out, overall)
-        return float((means * (2 * held_out[SUM, 0] - means * held_out[WEIGHT, 0])).sum()) / self._variance.unit
+    def outcome_sums(self, cells: np.ndarray) -> np.ndarray:
+        return cells[SUM] / math.sqrt(self._variance.unit)
+
+    def dealt(self, cells: np.ndarray, folds: int) -> np.ndarray:
+        """Each fold's sum is drawn from a normal distribution with the bin's own spread."""
+        generator, sizes = np.random.default_rng(0), cells[ROWS, 0]
+        rows = rows_dealt(generator, cells[ROWS], folds)[0]
+        shares = per(rows, sizes)
+        row_variance = per(squared_deviations(cells), sizes - 1) * per(by_squared_weight(cells)[0], cells[WEIGHT, 0])
+        noise = generator.normal(0, np.sqrt(rows * row_variance))
+        by_fold = cells[:, :, None] * shares
+        by_fold[ROWS, 0] = rows
+        by_fold[SUM, 0] += noise - shares * noise.sum(0)
+        return by_fold
+
+    def holdout_savings(
+        self, trained: np.ndarray, overall: np.ndarray, held_out: np.ndarray, criterion: Criterion
+    ) -> np.ndarray:
+        usual, weights = offsets(overall), held_out[WEIGHT, 0]
+        means, sums = offsets(trained) - usual, held_out[SUM, 0] - usual * weights
+        return means * (2 * sums - means * weights) / self._variance.unit
 
     def change(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
         """How far the mean moved."""
