@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 import sparksplit as ss
@@ -31,7 +32,10 @@ def _interactions(run: Run) -> None:
     signal = rows["x0"] + rows["x1"] / 2 + 0.3 * rows["x3"] * rows["x17"]
     signal += 0.6 * ((rows["x8"] > 0) ^ (rows["x25"] > 0)) + ((rows["x11"] > 0.5) & (rows["x39"] > 0.5))
     labels, found = random.logistic(size=len(rows)) < signal - 1, {}
-    theirs = seconds(lambda: found.update(theirs=measure_interactions(rows, labels, interactions=3)), 1, warm=False)
+    # It measures what a model of main effects leaves, so it is given one, untimed.
+    main_effects = LogisticRegression().fit(rows, labels).decision_function(rows)
+    measure = partial(measure_interactions, rows, labels, interactions=3, init_score=main_effects)
+    theirs = seconds(lambda: found.update(theirs=measure()), 1, warm=False)
     ours = seconds(lambda: found.update(ours=ss.interactions(rows.assign(y=labels), "y").pairs))
     their_pairs = {(f"x{first}", f"x{second}") for (first, second), _ in found["theirs"]}
     lines = [

@@ -74,6 +74,7 @@ def held_out(run: Run) -> None:
             _one_fold(choosers, rows, labels, *parts)
             for parts in KFold(_FOLDS, shuffle=True, random_state=run.seed).split(rows)
         ]
+        ways = [*choosers, "all features"]
         for k in sorted(SIZES):
             results[f"{name}, top {k}"] = {
                 way: fmean(fold[way, k] for fold in folds) for way, size in folds[0] if size == k

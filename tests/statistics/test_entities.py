@@ -19,7 +19,7 @@ DEALT = ("postcode", "employer", "region", "age", "income")
 
 @pytest.fixture(scope="module")
 def rows():
-    return payments(1, 60_000, 3000, offset=-4)
+    return payments(3, 60_000, 3000, offset=-4)
 
 
 @pytest.mark.parametrize(("label", "other"), [("fraud", "loss"), ("loss", "fraud")])
