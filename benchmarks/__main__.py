@@ -25,6 +25,7 @@ SUITES = {
     "staging": "beyond.in_rankings",
     "pairs": "pairs.pairs_and_entities",
     "selection": "selection_quality.held_out",
+    "scorecards": "scorecards.against_optbinning",
     "interfaces": "interfaces.every_feature",
     "scaling": "scaling.shapes",
     "calibration": "calibration.shuffled_labels",

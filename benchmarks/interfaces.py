@@ -38,6 +38,7 @@ FEATURES: dict[str, tuple[str, dict[str, Any]]] = {
     "tree": ("tree", {}),
     "select": ("select", {"k": 5}),
     "interactions": ("interactions", {}),
+    "bins": ("bins", {}),
     "entity": ("rank", {"entity": "i3"}),
     "report": ("report", {}),
 }
@@ -95,6 +96,7 @@ def _library(data: Any, path: str) -> list[float]:
         "tree": partial(ss.grow_tree, data),
         "select": partial(ss.select, data),
         "interactions": partial(ss.interactions, data),
+        "bins": partial(ss.fit_bins, data),
         "report": lambda **options: ss.rank(data, **options).to_html(),
     }
     seconds(partial(calls["rank"], **_options({})), 2)

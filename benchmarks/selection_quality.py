@@ -76,9 +76,7 @@ def held_out(run: Run) -> None:
         ]
         ways = [*choosers, "all features"]
         for k in sorted(SIZES):
-            results[f"{name}, top {k}"] = {
-                way: fmean(fold[way, k] for fold in folds) for way, size in folds[0] if size == k
-            }
+            results[f"{name}, top {k}"] = {way: fmean(fold[way, k] for fold in folds) for way in ways}
     table = pd.DataFrame(results).T
     ahead = table.sub(table[_PEER], axis=0)
     lines = [(name, *(f"{value:.3f}" for value in row)) for name, row in table.iterrows()]

@@ -7,10 +7,12 @@ from sparksplit.errors import SparksplitError
 from sparksplit.version import __version__
 
 if TYPE_CHECKING:
-    from sparksplit.api import compare, count, grow_tree, interactions, load, rank, score_history, select
+    from sparksplit.api import compare, count, fit_bins, grow_tree, interactions, load, rank, score_history, select
+    from sparksplit.results.binnings import Binning
     from sparksplit.results.comparisons import Comparison
     from sparksplit.results.counts import Counts
     from sparksplit.results.curves import impurity_curves
+    from sparksplit.results.feature_bins import FeatureBins
     from sparksplit.results.features import Feature
     from sparksplit.results.interactions import Interactions
     from sparksplit.results.labels import Branch
@@ -21,10 +23,12 @@ if TYPE_CHECKING:
     from sparksplit.statistics.classes.formulas import classification_error, entropy, gini, information_gain
 
 __all__ = [
+    "Binning",
     "Branch",
     "Comparison",
     "Counts",
     "Feature",
+    "FeatureBins",
     "Interactions",
     "Ranking",
     "Selection",
@@ -36,6 +40,7 @@ __all__ = [
     "compare",
     "count",
     "entropy",
+    "fit_bins",
     "gini",
     "grow_tree",
     "impurity_curves",
@@ -47,7 +52,14 @@ __all__ = [
     "select",
 ]
 
-_HOMES = ("statistics.classes.formulas", "api", "results.splits", "results.features", "results.curves")
+_HOMES = (
+    "statistics.classes.formulas",
+    "api",
+    "results.splits",
+    "results.features",
+    "results.curves",
+    "results.binnings",
+)
 
 
 def __getattr__(name: str) -> object:

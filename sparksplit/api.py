@@ -5,7 +5,7 @@ Each spells its options out, so that an editor shows them. A test keeps these li
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Never
@@ -13,6 +13,8 @@ from typing import Never
 import pandas as pd
 import pyarrow as pa
 
+from sparksplit.algorithms.binning import fit_rows
+from sparksplit.algorithms.constraints import constraints_of
 from sparksplit.algorithms.counts import count_tables
 from sparksplit.algorithms.history import history_table
 from sparksplit.algorithms.pairs import all_pairs, survey
@@ -26,6 +28,7 @@ from sparksplit.counting.request import ALL_ROWS
 from sparksplit.engines.opening import Data
 from sparksplit.errors import SparksplitError, listing, raise_together
 from sparksplit.options.table import (
+    FOR_BINS,
     FOR_COUNT,
     FOR_INTERACTIONS,
     FOR_RANK,
@@ -37,6 +40,7 @@ from sparksplit.options.table import (
 )
 from sparksplit.progress import announce
 from sparksplit.reports.progress import progress_in_notebook
+from sparksplit.results.binnings import Binning, binning_of
 from sparksplit.results.comparisons import Comparison, comparison_of
 from sparksplit.results.counts import Counts
 from sparksplit.results.interactions import Interactions
@@ -113,7 +117,7 @@ def rank(
         notes=plan.notes,
         inputs=plan.dataset.inputs,
     )
-    ranking.notes += entity_notes(plan.entity, scores.totals[ALL_ROWS], plan.features, scores.features[ALL_ROWS])
+    ranking.notes += entity_notes(plan.entity, scores.totals[ALL_ROWS], scores.features[ALL_ROWS])
     return ranking
 
 
@@ -289,6 +293,64 @@ def interactions(
         tables=tables,
         features=features,
         notes=[*found.screening_notes(), *note_texts(plan.notes, found.left_out), *found.notes],
+        inputs=plan.dataset.inputs,
+    )
+
+
+@documented
+@progress_in_notebook()
+def fit_bins(
+    data: Data | None = None,
+    label: str | None = None,
+    *,
+    max_bins: int = 6,
+    min_bin: float = 0.05,
+    monotonic: str | Mapping[str, str | None] | None = "auto",
+    special_values: Markers | None = None,
+    cuts: Mapping[str, Sequence[object]] | None = None,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    missing_values: Markers | None = None,
+    weight: str | None = None,
+    frequency: str | None = None,
+    criterion: str = "auto",
+    positive: Value = None,
+    table: str | None = None,
+    where: str | None = None,
+    input_format: str | None = None,
+    header: bool = True,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    header_rows: int | None = None,
+    skip_footer: int | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    skip_ragged: bool = False,
+    rename_duplicates: bool = False,
+    sheet: str | None = None,
+    spark: Spark = None,
+    **unknown: Never,
+) -> Binning:
+    """Fit each feature's bins, with the most information value that the constraints allow.
+
+    For many classes they have the most information gain, and for a numeric label they remove the most variance.
+    `data` and `spark` are as in `rank`.
+    """
+    opened = make_plan(data, options_among(locals(), unknown), FOR_BINS, spark)
+    constraints_of(opened.features, opened.options)  # for its mistakes, before any scan
+    with opened.staged(many_scans=False) as staged:
+        plan = with_target(staged)
+        fits, totals = fit_rows(plan)
+    return binning_of(
+        fits,
+        totals=totals,
+        target=plan.target,
+        columns=plan.columns,
+        options=plan.options,
+        notes=plan.notes,
         inputs=plan.dataset.inputs,
     )
 

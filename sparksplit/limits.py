@@ -8,6 +8,7 @@ MAX_SEGMENTS = 1_000
 MAX_FEATURES = 20_000
 MAX_SELECT_FEATURES = 6_000
 MAX_PAIR_FEATURES = 200  # all of whose pairs are counted
+MAX_FITTED_BINS = 200
 MAX_ROWS = 2**53  # counts are held in doubles, which are exact up to here
 MAX_LABEL = 1e50  # of a numeric one: its squares, times those of the weights, must fit a double
 MAX_LISTED_VALUES = 10_000  # of a category whose split names them all

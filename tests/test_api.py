@@ -6,6 +6,7 @@ import pytest
 
 import sparksplit as ss
 from sparksplit.options.table import (
+    FOR_BINS,
     FOR_COUNT,
     FOR_INTERACTIONS,
     FOR_RANK,
@@ -25,6 +26,10 @@ OPTIONS = {
     ss.grow_tree: {*names_in(FOR_TREE)} - {"min_rows"},
     ss.select: {*names_in(FOR_SELECT)},
     ss.interactions: {*names_in(FOR_INTERACTIONS)},
+    ss.fit_bins: {*names_in(FOR_BINS)},
+    ss.Counts.fit_bins: CHOOSING | {*names_in(["criterion", "rates", "bins"])},
+    ss.Binning.transform: {"missing_values", *names_in(READING)} - {"table", "where"},
+    ss.Binning.stability: {*names_in(READING)},
     ss.count: {*names_in(FOR_COUNT)},
     ss.compare: CHOOSING | SCORING,
     ss.score_history: CHOOSING | SCORING,

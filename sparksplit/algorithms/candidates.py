@@ -92,7 +92,8 @@ class Candidate:
         degrees = (len(own) - 1) * own.feature.statistic.degrees
         luck = max(own.luck, own.gain - self.alone) * noise
         is_beyond_luck = luck > 0 and log_chi_square_tail(gain / luck * degrees, degrees) < self.log_level
-        if own.feature.held_out:  # rows are no evidence by themselves
+        # Neither the rows of entities nor levels that the label chose are evidence by themselves.
+        if own.feature.held_out or (own.merges_values and not own.feature.is_ordered):
             is_beyond_luck &= self.significant
         self.improves_model = is_beyond_luck or (self.significant and gain_share >= _OVERLAPPING_BELOW)
 

@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sparksplit.algorithms.first_pass import check_totals
+from sparksplit.algorithms.branches import count_branches
 from sparksplit.algorithms.plans import Plan
-from sparksplit.counting.bins import Windows
 from sparksplit.counting.histograms import Totals
-from sparksplit.counting.keeping import as_counted
-from sparksplit.counting.request import ALL_ROWS, Key, Request
 from sparksplit.errors import SparksplitError
 from sparksplit.schema.cells import rows_in, weight_in
 from sparksplit.splitting.conversions import rule_on
@@ -22,30 +19,22 @@ from sparksplit.statistics.features import FeatureStatistics
 def holdout_gains(
     plan: Plan, trained: Mapping[str, FeatureStatistics], trained_totals: Totals, intervals: Rule | None, criterion: str
 ) -> tuple[dict[str, float], int]:
-    """Each split's gain, and the rows, from one scan. A category with too many values to count whole is left out."""
-    rules = {}
-    for column in plan.columns:
-        split = trained[column.name].split
-        assert split
-        # Values that the split never saw get a branch of their own, in which it gains nothing.
-        rules[column.name] = replace(rule_on(split.rule, column), fallback=split.rule.branches)
-    windows = {Key(ALL_ROWS, name): Windows.of_rule(rule) for name, rule in rules.items() if rule.column.ordered}
+    """Each split's gain, and the rows, from one scan."""
+    splits = {column: trained[column.name].split for column in plan.columns}
+    rules = {column.name: rule_on(split.rule, column) for column, split in splits.items() if split}
     label = plan.target.label
     target = replace(plan.target, intervals=rule_on(intervals, label) if intervals and label else None)
-    request = Request(target, tuple(rule.column for rule in rules.values()), windows=windows)
-    result = plan.dataset.scan("Counting the held-out rows", request, as_counted)
-    check_totals(result.totals, request, plan.options)
-    _check_same_label(result.totals[ALL_ROWS], trained_totals)
+    by_branch, totals = count_branches(plan.dataset, target, rules, plan.options)
+    _check_same_label(totals, trained_totals)
 
     gains = {}
-    for key, histogram in result.features.items():
-        feature = trained[key.feature]
-        statistic, cells = feature.statistic, histogram.by_branch(rules[key.feature])
-        held_out = histogram.statistic.aligned(cells[..., :-1], statistic)
-        measure = statistic.criterion(criterion)
+    for name, cells in by_branch.items():
+        feature = trained[name]
+        statistic, measure = feature.statistic, feature.statistic.criterion(criterion)
+        held_out = totals.statistic.aligned(cells[..., :-1], statistic)  # values that it never saw gain nothing
         savings = statistic.holdout_savings(feature.branch_cells(), feature.totals[..., None], held_out, measure)
-        gains[key.feature] = float(savings.sum()) * measure.unit / weight_in(cells).sum()
-    return gains, result.totals[ALL_ROWS].rows
+        gains[name] = float(savings.sum()) * measure.unit / weight_in(cells).sum()
+    return gains, totals.rows
 
 
 def _check_same_label(held_out: Totals, trained: Totals) -> None:

@@ -14,7 +14,6 @@ from sparksplit.counting.keeping import as_counted
 from sparksplit.counting.request import ALL_ROWS, Key, Request
 from sparksplit.schema.cells import weight_in
 from sparksplit.splitting.binning import quantile_ends
-from sparksplit.splitting.rule import Rule
 from sparksplit.statistics.classes.target import LabelledRows
 from sparksplit.statistics.passes import HistogramPass
 
@@ -45,7 +44,7 @@ def with_label_classes(plan: Plan) -> Plan:
     run_passes(plan.dataset, _label_request(plan), quantiles)
 
     histogram = quantiles.histogram
-    intervals = Rule.at_keys(label, histogram.high[quantile_ends(weight_in(histogram.cells), classes)])
+    intervals = histogram.rule_after(quantile_ends(weight_in(histogram.cells), classes), label)
     intervals = replace(intervals, fallback=intervals.branches)  # a missing label has no class
     return replace(plan, target=replace(plan.target, intervals=intervals))
 

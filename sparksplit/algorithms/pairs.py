@@ -71,14 +71,12 @@ def survey(plan: Plan) -> Survey:
     most = MOST_LEVELS
     while True:
         if most == COARSE_LEVELS or _LEAST_CELL_ROWS * most**2 <= totals.rows:
-            levels = {column.name: Levels.of(column, features[column.name], most) for column in usable}
+            levels = {column.name: Levels.of(features[column.name], most) for column in usable}
             room = _room(list(levels.values()), _cells_per_level(plan, totals))
             if most == COARSE_LEVELS or room == min(len(levels), MAX_PAIR_FEATURES):
                 break
         most //= 2
-    notes = plan.target.notes(totals.statistic, totals.cells) + entity_notes(
-        plan.entity, totals, plan.features, features
-    )
+    notes = plan.target.notes(totals.statistic, totals.cells) + entity_notes(plan.entity, totals, features)
     return Survey(totals, levels, room, {name: reason for name, reason in reasons.items() if reason}, notes)
 
 

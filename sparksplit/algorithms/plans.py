@@ -175,11 +175,9 @@ def options_for_other_data(
     return given
 
 
-def scoring_options(given: Given) -> tuple[Options, list[str]]:
+def scoring_options(given: Given, groups: Collection[str] = FOR_SCORING) -> tuple[Options, list[str]]:
     """What can still be chosen once rows are counted: the scoring options, `features` and `exclude`."""
     choosing = {name: value for name, value in given.items() if name in ("features", "exclude")}
-    scoring, problems = read_options(
-        {name: value for name, value in given.items() if name not in choosing}, FOR_SCORING
-    )
+    scoring, problems = read_options({name: value for name, value in given.items() if name not in choosing}, groups)
     chosen, _ = read_options(choosing, FOR_COUNT)
     return replace(scoring, features=chosen.features, exclude=chosen.exclude), problems

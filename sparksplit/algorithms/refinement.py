@@ -39,14 +39,13 @@ class _Need(NamedTuple):
 
 def refine(dataset: Dataset, request: Request, options: Options, scores: Scores, exact_leader: bool = True) -> None:
     """Improve the scores in place. A feature that the passes cannot settle is flagged `approximate`."""
-    refinement = CutRefinement(request, options, scores, exact_leader)
+    refinement = CutRefinement(options, scores, exact_leader)
     run_passes(dataset, request, refinement)
     refinement.close()
 
 
 class CutRefinement:
-    def __init__(self, request: Request, options: Options, scores: Scores, exact_leader: bool) -> None:
-        self._columns = {column.name: column for column in request.features}
+    def __init__(self, options: Options, scores: Scores, exact_leader: bool) -> None:
         self._options, self._scores, self._exact_leader = options, scores, exact_leader
         self._passes: dict[Key, FeaturePass] = {}
         self._stalled: set[Key] = set()
@@ -74,7 +73,7 @@ class CutRefinement:
                     "approximate",
                     f"further passes could not rule out a cut that gains up to {feature.bound * feature.unit:.4g}",
                 )
-            scorer = Scorer(self._columns[key.feature], self._options, feature.statistic, feature.totals)
+            scorer = Scorer(feature.column, self._options, feature.statistic, feature.totals)
             self._scores[key] = without_open_bins(feature, scorer)
 
     def _unsettled(self) -> dict[Key, _Need]:
@@ -89,17 +88,15 @@ class CutRefinement:
         return unsettled
 
     def _pass(self, key: Key, need: _Need, exact_cells: int) -> FeaturePass:
-        feature, column = self._scores.features[key.group][key.feature], self._columns[key.feature]
+        feature = self._scores.features[key.group][key.feature]
         if need.recount:
             assert feature.recount
-            return FeaturePass(
-                windows_over(feature.recount.histogram, feature.recount.bins), feature, column, self._options
-            )
+            return FeaturePass(windows_over(feature.recount.histogram, feature.recount.bins), feature, self._options)
         slack, cells = need.slack, exact_cells if need.is_exact else 0
         opened = np.flatnonzero(_is_open(_search(feature), slack))
         windows = windows_over(feature.numeric_histogram(), opened, cells, _search(feature).upper_bounds[opened])
         kept_bins = max(int(cells * _KEPT_SHARE) // feature.statistic.width, MAX_BINS)
-        return FeaturePass(windows, feature, column, self._options, slack, kept_bins)
+        return FeaturePass(windows, feature, self._options, slack, kept_bins)
 
 
 def _slacks(

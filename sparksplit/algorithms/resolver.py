@@ -84,6 +84,8 @@ class Resolver:
             self._problems.append(f"date_column names {name!r}, which holds {column.type}, not dates like 2027-01-31.")
         elif role != "label" and name == self._options.label:
             self._problems.append(f"{role} names the label, {name!r}. Choose another column.")
+        elif role == "entity" and name == self._options.by:
+            self._problems.append(f"entity and by both name {name!r}, which leaves no segment a second entity.")
         self._check_not_repeated([name])
         return column
 

@@ -49,7 +49,7 @@ def grow(plan: Plan) -> GrownTree:
 
     used = (node.rule.column.name for node in grower.nodes.values() if node.rule)
     notes = plan.target.notes(totals.statistic, totals.cells) + leak_notes({name: at_root[name] for name in used})
-    notes += entity_notes(plan.entity, totals, plan.features, every_feature)
+    notes += entity_notes(plan.entity, totals, every_feature)
     notes += [note for flag, note in _FLAG_NOTES.items() if flag in grower.flags]
     reasons = {column.name: column.skipped or unusable.get(Key(ALL_ROWS, column.name)) for column in plan.columns}
     return GrownTree(totals, grower.nodes, {name: reason for name, reason in reasons.items() if reason}, notes)

@@ -11,6 +11,7 @@ from sparksplit.cli.invocations import Invocation
 from sparksplit.errors import SparksplitError
 from sparksplit.nightly import DEFAULT_WINDOW, NightlyRun, run_dates
 from sparksplit.options.table import (
+    FOR_BINS,
     FOR_COUNT,
     FOR_INTERACTIONS,
     FOR_RANK,
@@ -27,6 +28,7 @@ from sparksplit.reports.layout import wrapped
 from sparksplit.reports.terminal import TOP, history_text
 from sparksplit.reports.words import left_out_lines, printable, rows_line
 from sparksplit.results.checks import Check, failures, read_checks
+from sparksplit.schema.sql import identifier
 from sparksplit.schema.values import value_text
 from sparksplit.storage.periods import as_day
 from sparksplit.storage.records import Record
@@ -160,6 +162,33 @@ def interactions(run: Invocation) -> list[str]:
         found.to_html(run.get("report"))
     notes = [*left_out_lines(found.left_out), *found.notes]
     run.show(lambda: found.to_text(run.get("top", TOP)), found.to_json, found.records, notes)
+    return []
+
+
+def bins(run: Invocation) -> list[str]:
+    formats = ("table", "json", "csv", "sql")
+    if run.get("store"):
+        run.forbid(_COUNTING, "to saved counts")
+        if run.paths:
+            run.problems.append("Give a path or --store, not both.")
+        run.check(("criterion", "rates", "bins"), formats)
+        options = {name: value for name, value in run.options().items() if name not in ("label", "exclude")}
+        binning = _loaded(run, run.get("last"), run.get("end")).fit_bins(**options)
+    else:
+        run.forbid(("last", "end"), "without --store")
+        run.check(FOR_BINS, formats)
+        binning = ss.fit_bins(run.data, spark=run.spark, **run.options())
+    if run.get("save"):
+        binning.save(run.get("save"))
+    if run.get("report"):
+        binning.to_html(run.get("report"))
+
+    def text() -> str:
+        if run.get("format") != "sql":
+            return binning.to_text(run.get("top", TOP))
+        return ",\n".join(f"{sql} AS {identifier([name + '_woe'])}" for name, sql in binning.to_sql().items())
+
+    run.show(text, binning.to_json, binning.records, [*left_out_lines(binning.left_out), *binning.notes])
     return []
 
 

@@ -22,7 +22,7 @@ from sparksplit.reports.spreadsheets import csv_text
 from sparksplit.reports.words import printable
 from sparksplit.sources.locations import locate
 from sparksplit.sources.spark.sessions import session_for, start_session
-from sparksplit.storage.documents import REPORT, TREE, document_location
+from sparksplit.storage.documents import BINS, REPORT, TREE, document_location
 from sparksplit.storage.records import Record
 from sparksplit.storage.sinks import Output, TableOutput, path_output
 from sparksplit.storage.writer import check_outside
@@ -89,7 +89,7 @@ class Invocation:
         if self.problems or option_problems:
             raise_together(self.problems + (self._column_problems(groups) or option_problems))
         self._check_apart()
-        for name, document in (("report", REPORT), ("save", TREE)):
+        for name, document in (("report", REPORT), ("save", BINS if self.command == "bins" else TREE)):
             if self.get(name):
                 document.check(self.get(name), self.inputs)
 

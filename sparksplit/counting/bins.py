@@ -5,14 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.types as types
 
 from sparksplit.limits import MAX_BINS
-from sparksplit.splitting.rule import Rule
 
 _MOST_SPANS = 3  # each costs two comparisons a row
 _LEAST_GAP = 1 / 8  # of the whole range, to be worth a span of its own
-_INT64_DIGITS = 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +18,7 @@ class Windows:
 
     low: np.ndarray
     high: np.ndarray
-    shifts: np.ndarray | None  # none where the windows cover every key, and each is one bin
-
-    @classmethod
-    def of_rule(cls, rule: Rule) -> Windows:
-        """One bin up to each threshold, and one after."""
-        kind, cuts = rule.column.type, sorted(set(rule.threshold_keys()))
-        bits, dtype = (127, object) if types.is_decimal(kind) and kind.precision > _INT64_DIGITS else (63, np.int64)
-        low, high = [-(2**bits), *(cut + 1 for cut in cuts)], [*cuts, 2**bits - 1]
-        return cls(np.array(low, dtype), np.array(high, dtype), None)
+    shifts: np.ndarray
 
     def spans(self) -> list[tuple[int, int]]:
         """A few ranges that cover all the windows, leaving out the widest gaps."""
@@ -42,8 +31,6 @@ class Windows:
 
     def bin_floors(self, keys: np.ndarray, window: np.ndarray) -> np.ndarray:
         """The lowest key of the bin that each key falls in, given the window that holds it."""
-        if self.shifts is None:
-            return self.low.take(window)
         keys = keys.astype(np.result_type(keys, self.low), copy=False)
         shifts = self.shifts.take(window).astype(keys.dtype, copy=False)
         return np.maximum(keys >> shifts << shifts, self.low.take(window))

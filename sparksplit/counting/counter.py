@@ -117,7 +117,10 @@ def _count_column(
     if not wanted:
         return
     array = prepared(chunk[column.name], column)
-    if column.ordered:
+    if rule := request.rules.get(column.name):
+        branches = pa.array(range(max(rule.branches, rule.fallback + 1)))
+        array = pa.DictionaryArray.from_arrays(rule.route(array).astype(np.int32), branches, safe=False)
+    elif column.ordered:
         numbers = NumericKernel(array)
         for key, rows in wanted.items():
             yield ScanResult(features={key: numbers.count(rows, request.windows.get(key), request.inside_only)})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.types as types
 
 from sparksplit.limits import FOLDS
@@ -13,18 +14,20 @@ _BYTE_HASHES = (hashes_of(pa.array(range(256))) % np.uint64(FOLDS)).astype(np.ui
 
 
 def entity_folds(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's fold, and the places of the rows without an entity, which share the first."""
-    missing = np.flatnonzero(array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
-    if len(missing) == len(array):
-        return np.zeros(len(array), np.uint8), missing
+    """Each row's fold, and whether it lacks an entity. Those that do share the first fold."""
+    is_missing = array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if is_missing.all():
+        return np.zeros(len(array), np.uint8), is_missing
     if types.is_dictionary(array.type):
-        folds = entity_folds(array.dictionary)[0].take(array.indices.fill_null(0).to_numpy())
+        folds, is_empty = (own.take(array.indices.fill_null(0).to_numpy()) for own in entity_folds(array.dictionary))
+        is_missing |= is_empty
     elif array.type in (pa.string(), pa.binary()):
         folds = _of_text(array)
+        is_missing |= pc.binary_length(array).fill_null(0).to_numpy() == 0
     else:
         folds = _of_numbers(raw_numbers(array.cast(pa.int64()) if array.type == pa.bool_() else array)[0])
-    folds[missing] = 0
-    return folds, missing
+    folds[is_missing] = 0
+    return folds, is_missing
 
 
 def _of_text(array: pa.Array) -> np.ndarray:

@@ -16,7 +16,7 @@ from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.schema.arrays import array_from_keys, keys_from_array
 from sparksplit.schema.cells import ROWS, bin_sizes, rows_in, starts_after, summed_by
 from sparksplit.schema.columns import Column
-from sparksplit.schema.values import Value, python_values, short_edge
+from sparksplit.schema.values import python_values
 from sparksplit.splitting.rule import Rule
 
 _BLOCK_CELLS = 2**20  # histograms are added this many cells at a time, so that a long pile needs no copy of itself
@@ -175,10 +175,10 @@ class NumericHistogram(Histogram):
         """How many distinct values each bin can hold at most."""
         return np.minimum(self.sizes, self.spans)
 
-    def short_edges(self, ends: np.ndarray, column: Column) -> tuple[Value, ...]:
-        """Thresholds after these bins, in few digits."""
-        keys = zip(self.high[ends], self.low[ends + 1], strict=True)
-        return tuple(short_edge(column.value_at(high), column.value_at(low), column.type) for high, low in keys)
+    def rule_after(self, ends: Sequence[int] | np.ndarray, column: Column) -> Rule:
+        """With a threshold after each of these bins."""
+        places = np.asarray(ends, np.intp)
+        return Rule.between(column, self.high[places], self.low[places + 1])
 
     def joined(self, last_bins: np.ndarray) -> Self:
         """Fewer bins: each ends at one of `last_bins`, or at the end."""

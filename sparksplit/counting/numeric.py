@@ -18,7 +18,7 @@ from sparksplit.counting.histograms import NumericHistogram
 from sparksplit.counting.rows import Rows
 from sparksplit.counting.slots import extremes, slots_of
 from sparksplit.limits import MAX_BINS
-from sparksplit.schema.arrays import floats_of, keys_of, raw_numbers
+from sparksplit.schema.arrays import keys_of, raw_numbers
 from sparksplit.schema.cells import bin_sizes
 from sparksplit.schema.values import from_key
 
@@ -45,9 +45,6 @@ class NumericKernel:
             return NumericHistogram(rows.statistic, np.zeros((*missing.shape, 0)), missing, no_keys, no_keys)
         if windows is None:
             return _first_pass(numbers, rows, missing)
-        if windows.shifts is None:  # each window is one bin
-            cuts = floats_of(windows.high[:-1]) if numbers.dtype.kind == "f" else windows.high[:-1]
-            return _by_bin(numbers, cuts.searchsorted(numbers), rows, missing, windows=windows)
         return _inside_windows(*_sorted_within_strata(numbers, rows), missing, windows)
 
     def near(self, windows: Windows) -> np.ndarray:
@@ -96,13 +93,12 @@ def _by_bin(
     bin_ids: np.ndarray,
     rows: Rows,
     missing: np.ndarray,
-    shift: int = 0,
-    windows: Windows | None = None,
+    shift: int,
 ) -> NumericHistogram:
     """Rows with equal `bin_ids` share a bin. If that leaves too many bins, the shift grows."""
     slots, count = slots_of(bin_ids)
     slot_lows, slot_highs = extremes(numbers, slots, count)
-    bin_of_slot, low, high, shift = gathered_bins(keys_of(slot_lows), keys_of(slot_highs), shift, windows)
+    bin_of_slot, low, high, shift = gathered_bins(keys_of(slot_lows), keys_of(slot_highs), shift, None)
     return NumericHistogram(rows.statistic, rows.tally(bin_of_slot.take(slots), len(low)), missing, low, high, shift)
 
 
@@ -117,7 +113,6 @@ def _sorted_within_strata(numbers: np.ndarray, rows: Rows) -> tuple[np.ndarray, 
 
 def _inside_windows(numbers: np.ndarray, rows: Rows, missing: np.ndarray, windows: Windows) -> NumericHistogram:
     """Of numbers that are sorted within each stratum, where each window is then one stretch of rows."""
-    assert windows.shifts is not None
     keys = keys_of(numbers)
     ends = [
         np.column_stack([keys[own].searchsorted(windows.low), keys[own].searchsorted(windows.high, "right")])

@@ -100,6 +100,7 @@ class Request:
     buckets: int = 0  # spread categories over this many hash buckets, instead of giving up on large ones
     most_histogram_classes: int = MAX_HISTOGRAM_CLASSES
     pairs: Pairs | None = None  # in the place of a histogram per feature
+    rules: Mapping[str, Rule] = field(default_factory=dict)  # count these features by branch, not by value
     entity: Column | None = None  # count apart in each fold of its values
 
     @property

@@ -78,7 +78,7 @@ class LabelledChunk:
 
     def __init__(self, chunk: pa.Table, target: Target, entity: Column | None = None) -> None:
         self._chunk, self._target = chunk, target
-        self._folds, self._without_entity = None, np.zeros(0, np.intp)
+        self._folds, self._without_entity = None, np.zeros(0, bool)
         if entity:
             self._folds, self._without_entity = entity_folds(prepared(chunk[entity.name], entity))
         self._strata, self._names, self._numbers = target.read(chunk)
@@ -121,7 +121,7 @@ class LabelledChunk:
         rows = Rows(statistic, labelled, seen_bounds, amounts, by_fold=folds > 1)
         if not rows.by_fold:
             return rows, Totals(statistic, rows.totals(), self._rows_at(unlabelled))
-        by_fold, nameless = rows.totals(), labelled[np.isin(labelled, self._without_entity)]
+        by_fold, nameless = rows.totals(), labelled[self._without_entity.take(labelled)]
         return rows, Totals(statistic, by_fold.sum(-1), self._rows_at(unlabelled), by_fold, self._rows_at(nameless))
 
     def _rows_at(self, places: np.ndarray) -> int:

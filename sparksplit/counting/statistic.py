@@ -170,8 +170,8 @@ class TargetStatistic(ABC):
         """The columns of a bin table."""
 
     @abstractmethod
-    def information_values(self, bins: np.ndarray) -> dict[Value, float]:
-        """By what rates refer to."""
+    def bin_worth(self, bins: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Per bin, its term of what optimal bins maximise; -inf for one that must not stand alone."""
 
     @abstractmethod
     def mix_keys(self, cells: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from sparksplit.errors import SparksplitError
 from sparksplit.options.table import (
+    FOR_BINS,
     FOR_COUNT,
     FOR_INTERACTIONS,
     FOR_RANK,
@@ -36,7 +37,7 @@ class Command:
 SETTINGS = {
     "master": Setting("text", "run on this Spark master, such as local[2]"),
     "remote": Setting("text", "run on this Spark Connect server"),
-    "format": Setting("text", "print a table (default), json or csv"),
+    "format": Setting("text", "print a table (default), json or csv; of a tree or bins, also sql"),
     "top": Setting("number", "show this many lines of the table (default: 50)"),
     "report": Setting("text", "also write an offline HTML page here"),
     "output": Setting("text", "also write the results to this folder (Parquet) or .csv file"),
@@ -49,7 +50,7 @@ SETTINGS = {
     "end": Setting("text", "the window's last day (default: the newest saved)"),
     "baseline_last": Setting("number", "the number of days in the baseline, which ends where the window starts"),
     "feature": Setting("text", "the feature to explain (default: the best)"),
-    "save": Setting("text", "also write the tree as JSON here"),
+    "save": Setting("text", "also write the tree or the bins as JSON here"),
     "probability_of": Setting("text", "with --format sql: give this class's rate, not the predicted class"),
     "config": Setting("text", "a YAML file of these settings; flags override it"),
     "path": Setting("list", "the data, where it is not a catalog table"),
@@ -82,6 +83,11 @@ COMMANDS = {
         FOR_INTERACTIONS,
         (*_SPARK, "format", "top", "report"),
     ),
+    "bins": Command(
+        "fit optimal bins and their weights of evidence",
+        FOR_BINS,
+        (*_SPARK, "format", "top", "report", "save", *_WINDOW),
+    ),
     "count": Command("count the rows and save the counts in a store", FOR_COUNT, (*_SPARK, "store", "partition")),
     "compare": Command(
         "find drift between two paths (today, then the baseline) or two windows of a store",
@@ -112,7 +118,9 @@ def read_value(name: str, written: str | list[str]) -> object:
     if isinstance(written, list) and form == "list":
         return [item.strip() for text in written for item in text.split(",") if item.strip()]
     if isinstance(written, list) and form == "markers":
-        return _markers(written)
+        return _markers(name, written)
+    if isinstance(written, str) and form == "choices" and "=" in written:
+        return dict(item.strip().rpartition("=")[::2] for item in written.split(","))
     if isinstance(written, str) and form == "number":
         for kind in (int, float):
             with suppress(ValueError):
@@ -120,7 +128,7 @@ def read_value(name: str, written: str | list[str]) -> object:
     return written
 
 
-def _markers(written: list[str]) -> list[str] | dict[str, list[str]]:
+def _markers(name: str, written: list[str]) -> list[str] | dict[str, list[str]]:
     """`?,unknown` for all columns, or `pdays=-1,job=unknown,n/a`: values belong to the last column named."""
     everywhere: list[str] = []
     per_column: dict[str, list[str]] = {}
@@ -132,5 +140,7 @@ def _markers(written: list[str]) -> list[str] | dict[str, list[str]]:
             if marker:
                 markers.append(marker)
     if everywhere and per_column:
-        raise SparksplitError("Give --missing-values for all columns ('?') or per column ('pdays=-1'), not both.")
+        raise SparksplitError(
+            f"Give --{name.replace('_', '-')} for all columns ('-1') or per column ('pdays=-1'), not both."
+        )
     return per_column or everywhere

@@ -19,6 +19,9 @@ class Expected:
     form: str = "text"
 
 
+DIRECTIONS = {"auto": (1, -1), "ascending": (1,), "descending": (-1,), "none": (0,)}  # that a rate may take
+
+
 def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
@@ -57,6 +60,19 @@ ROWS_OR_SHARE = Expected(
     "number",
 )
 MARKERS = Expected("a list, or a list per column", lambda value: isinstance(value, tuple | dict), "markers")
+ROWS_SHARE_OR_NONE = Expected(
+    "a share from 0 to 0.5, or a whole number of rows",
+    lambda value: (_is_number(value) and value == 0) or _is_rows_or_share(value),
+    "number",
+)
+PER_COLUMN = Expected("a list per column", lambda value: isinstance(value, dict), "markers")
+TRENDS = Expected(
+    "auto, ascending, descending or none, or one of those per column",
+    lambda value: all(
+        isinstance(one, str) and one in DIRECTIONS for one in (value.values() if isinstance(value, dict) else [value])
+    ),
+    "choices",
+)
 ANYTHING = Expected("a value", lambda value: True)
 CHARACTER = Expected("one character", lambda value: isinstance(value, str) and len(value) == 1, "character")
 ENCODING = Expected("an encoding such as utf-8 or cp1252", _is_encoding)

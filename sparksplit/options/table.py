@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from sparksplit.errors import nearest
-from sparksplit.limits import MAX_CLASSES
+from sparksplit.limits import MAX_CLASSES, MAX_FITTED_BINS
 from sparksplit.options.expected import (
     ANYTHING,
     CHARACTER,
@@ -19,9 +19,12 @@ from sparksplit.options.expected import (
     MARKERS,
     NAMES,
     NOT_NEGATIVE,
+    PER_COLUMN,
     ROWS_OR_SHARE,
+    ROWS_SHARE_OR_NONE,
     SWITCH,
     TEXT,
+    TRENDS,
     Expected,
     one_of,
     whole,
@@ -45,7 +48,9 @@ MEASURES = (
 
 NEED_CLASSES = ("gain_ratio", "information", "symmetrical_uncertainty", "chi_square", "cramers_v", "information_value")
 
-_LEAST_AUTO_LEAF, _MOST_AUTO_LEAF, _AUTO_LEAF_SHARE = 2, 20, 0.02
+_LEAST_AUTO_LEAF, _MOST_AUTO_LEAF, _AUTO_LEAF_SHARE = 2, 5, 0.01
+
+_PER_COLUMN = ("missing_values", "monotonic", "special_values", "cuts")
 
 Documented = TypeVar("Documented", bound=Callable[..., object])
 Markers = Sequence[object] | Mapping[str, Sequence[object]]
@@ -89,7 +94,7 @@ class Options:
     split: str = _option("auto", "scoring", one_of("auto", "binary", "multiway"), "the kind of split")
     rank_by: str = _option("score", "scoring", one_of(*MEASURES), "the measure that orders features")
     min_leaf: float | str = _option(
-        1, "scoring", ROWS_OR_SHARE, "the smallest branch, in rows or as a share; auto, in trees, is up to 20 rows"
+        1, "scoring", ROWS_OR_SHARE, "the smallest branch, in rows or as a share; auto, in trees, is 2 to 5 rows"
     )
     tolerance: float = _option(1e-3, "scoring", NOT_NEGATIVE, "how far a gain may lie below its bound; 0 is exact")
     positive: object = _option(
@@ -102,6 +107,18 @@ class Options:
 
     k: int | None = _option(None, "selection", whole(1), "how many features to pick (default: while any adds more)")
     method: str = _option("joint", "selection", one_of(*METHODS), "how to weigh a candidate against picks")
+
+    max_bins: int = _option(6, "bins", whole(2, MAX_FITTED_BINS), "the most bins, beside special and missing values")
+    min_bin: float = _option(0.05, "bins", ROWS_SHARE_OR_NONE, "the smallest bin, as a share or in rows")
+    monotonic: str | dict[str, str] = _option(
+        "auto", "bins", TRENDS, "how a number's rate must run: auto, ascending, descending or none; or 'age=none'"
+    )
+    special_values: tuple[object, ...] | dict[str, tuple[object, ...]] | None = _option(
+        None, "bins", MARKERS, "values that get a bin each, written like missing_values"
+    )
+    cuts: dict[str, tuple[object, ...]] | None = _option(
+        None, "bins", PER_COLUMN, "edges fixed by hand: {'age': [25, 40]} in Python, and 'age=25,40' in a command"
+    )
 
     table: str | None = _option(None, "reading", TEXT, "a catalog table to read instead of a path")
     where: str | None = _option(None, "reading", TEXT, "a Spark SQL condition that rows must meet")
@@ -153,8 +170,7 @@ class Options:
             return found[0] if len(found) == 1 else names
 
         naming = ["label", "features", "exclude", "categorical", "numeric", "weight", "frequency", "entity", "by"]
-        if isinstance(self.missing_values, dict):
-            naming.append("missing_values")
+        naming += [name for name in _PER_COLUMN if isinstance(getattr(self, name), dict)]
         return replace(self, **{name: spelled(getattr(self, name)) for name in naming})
 
     def names_label(self, cells: Iterable[str]) -> bool:
@@ -174,6 +190,7 @@ FOR_COUNT = ("columns", "segments", "criterion", *READING)
 FOR_RANK = ("columns", "target", "entity", "segments", *FOR_SCORING, *READING)
 FOR_TREE = ("columns", "target", "entity", *FOR_SCORING, "tree", *READING)
 FOR_INTERACTIONS = ("columns", "target", "entity", "criterion", "rates", *READING)
+FOR_BINS = ("columns", "criterion", "rates", "bins", *READING)
 FOR_SELECT = ("columns", "target", "entity", "criterion", "selection", *READING)
 
 
@@ -202,7 +219,11 @@ def read_options(given: Given, groups: Collection[str]) -> tuple[Options, list[s
 
 
 def _tidied(value: object, expected: Expected) -> object:
-    if expected is MARKERS and isinstance(value, Mapping):
+    if expected is TRENDS and isinstance(value, Mapping):
+        return {str(column): _tidied(own, TRENDS) for column, own in value.items()}
+    if expected is TRENDS and (value is None or isinstance(value, bool)):
+        return "auto" if value else "none"
+    if expected in (MARKERS, PER_COLUMN) and isinstance(value, Mapping):
         return {str(column): _as_tuple(markers) for column, markers in value.items()}
     if expected is MARKERS:
         return _as_tuple(value)
@@ -247,4 +268,7 @@ def help_of(name: str, with_default: bool = True) -> str:
 
 def options_among(arguments: Given, unknown: Given) -> dict[str, object]:
     """Of a function's `locals()`. Unknown names stay in, to be reported with the other mistakes."""
-    return {name: value for name, value in arguments.items() if name in SPECS and value is not None} | dict(unknown)
+    given = {name: value for name, value in arguments.items() if name in SPECS and value is not None}
+    if arguments.get("monotonic", "") is None:  # the one option whose None is not its default
+        given["monotonic"] = "none"
+    return given | dict(unknown)

@@ -32,6 +32,8 @@ def interactions_html(found: InteractionsSummary, whole_page: bool) -> str:
 
 def _verdict(found: InteractionsSummary) -> str:
     tested = f"{counted(math.comb(found.features, 2), 'pair')} of {counted(found.features, 'feature')}"
+    if found.features < 2:
+        return "There are no pairs to test, since fewer than two features are usable."
     if not found.found:
         return f"Among {tested}, none says more together than the sum of its two effects, beyond noise."
     return f"Among {tested}, {found.found:,} {'says' if found.found == 1 else 'say'} more together than apart."
@@ -59,7 +61,7 @@ def _pairs_table(found: InteractionsSummary) -> Table:
 
 
 def _rate(grid: GridSummary, rate: float) -> str:
-    return f"{rate:.1%}" if grid.label.mean is None else words.label_amount(rate, grid.label)
+    return words.share(rate) if grid.label.mean is None else words.label_amount(rate, grid.label)
 
 
 def _sentence(grid: GridSummary) -> str:

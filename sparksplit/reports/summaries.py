@@ -192,3 +192,21 @@ class InteractionsSummary:
     pairs: pd.DataFrame  # of those, the ones to list
     grids: list[GridSummary]
     notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinTableSummary:
+    summary: dict[str, Value]  # its row of `Binning.to_pandas`
+    label: LabelSummary
+    bins: list[dict[str, Value]]
+    total: dict[str, Value]
+    flags: dict[str, str]  # with their reasons
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinningSummary:
+    label: LabelSummary
+    weight: str | None
+    features: int  # how many there are
+    tables: list[BinTableSummary]  # of those to list
+    notes: list[str]

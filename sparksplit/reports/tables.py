@@ -90,11 +90,10 @@ def bins_table(feature: FeatureSummary, bins: BinsSummary) -> Table:
             row["rate"] / highest,
             f"{row['lift']:.2f}",
             f"{row['woe']:.2f}",
-            f"{row['iv']:.3f}",
         )
         rows.append(Row([row["bin"], *counts, *rates], cut_below=place in bins.cuts))
     headings = [Heading("bin", "text"), Heading(counted), Heading(words.shortened(positive, 14)), Heading("rate"), BAR]
-    return Table([*headings, *(Heading(name, optional=True) for name in ("lift", "WoE", "IV"))], rows)
+    return Table([*headings, *(Heading(name, optional=True) for name in ("lift", "WoE"))], rows)
 
 
 def _means_table(feature: FeatureSummary, bins: BinsSummary, table: pd.DataFrame, counted: str) -> Table:

@@ -61,6 +61,13 @@ def count(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 or value == round(value) else f"{value:.4g}"
 
 
+def share(part: float) -> str:
+    """As a percentage, with more decimals where one would round a rare event away."""
+    rest = min(part, 1 - part)
+    decimals = 1 if not 1e-9 < rest < 0.001 else -1 - math.floor(math.log10(rest))
+    return f"{part:z.{decimals}%}"
+
+
 def p_text(log10_p: float) -> str:
     if log10_p >= -3:
         return f"{10**log10_p:.3f}"
@@ -75,7 +82,7 @@ def unit(criterion: str) -> str:
 def class_balance(counts: Mapping[Value, float], most: int = 4) -> str:
     total = sum(counts.values())
     largest = sorted(counts, key=lambda name: -counts[name])
-    return listing([f"{shortened(value_text(name), 40)}: {counts[name] / total:.1%}" for name in largest], most)
+    return listing([f"{shortened(value_text(name), 40)}: {share(counts[name] / total)}" for name in largest], most)
 
 
 def label_outline(label: LabelSummary) -> str:
@@ -121,7 +128,7 @@ def rows_line(label: LabelSummary) -> str:
 
 
 def tree_size(tree: TreeSummary) -> str:
-    return f"{rows_line(tree.label)}; {tree.leaves:,} leaves, depth {tree.depth}"
+    return f"{rows_line(tree.label)}; {tree.leaves:,} {'leaf' if tree.leaves == 1 else 'leaves'}, depth {tree.depth}"
 
 
 def ordering(options: Options) -> str:

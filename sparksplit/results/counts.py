@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Never
 import pandas as pd
 import pyarrow as pa
 
+from sparksplit.algorithms.binning import fit_tables
 from sparksplit.algorithms.plans import make_plan, options_for_other_data, scoring_options
 from sparksplit.algorithms.refinement import refine as refine_scores
 from sparksplit.algorithms.resolver import Resolver
@@ -21,9 +22,20 @@ from sparksplit.counting.request import ALL_ROWS
 from sparksplit.counting.tables import CountTables
 from sparksplit.engines.opening import Data, as_data_frame
 from sparksplit.errors import SparksplitError, listing, raise_together
-from sparksplit.options.table import FOR_COUNT, READING, Given, Options, documented, names_in, options_among
+from sparksplit.options.table import (
+    FOR_COUNT,
+    FOR_SCORING,
+    READING,
+    Given,
+    Markers,
+    Options,
+    documented,
+    names_in,
+    options_among,
+)
 from sparksplit.progress import announce
 from sparksplit.reports.progress import progress_in_notebook
+from sparksplit.results.binnings import Binning, binning_of
 from sparksplit.results.rankings import Ranking, ranking_of
 from sparksplit.schema.columns import Column, Note, note_texts
 from sparksplit.schema.values import Value
@@ -137,6 +149,33 @@ class Counts:
         """
         return counts_ranking(self, options_among(locals(), unknown), refine, spark)
 
+    @documented
+    def fit_bins(
+        self,
+        *,
+        max_bins: int = 6,
+        min_bin: float = 0.05,
+        monotonic: str | Mapping[str, str | None] | None = "auto",
+        special_values: Markers | None = None,
+        cuts: Mapping[str, Sequence[object]] | None = None,
+        features: Sequence[str] | None = None,
+        exclude: Sequence[str] = (),
+        criterion: str = "auto",
+        positive: Value = None,
+        **unknown: Never,
+    ) -> Binning:
+        """Fit bins from the counts alone. Their edges are then those of the counts' own bins."""
+        tables, options = _chosen(self, options_among(locals(), unknown), ("criterion", "rates", "bins"))
+        return binning_of(
+            fit_tables(tables, options),
+            totals=tables.totals[ALL_ROWS],
+            target=tables.target,
+            columns=tables.columns,
+            options=options,
+            notes=(*self.column_notes, *((None, note) for note in _id_notes(tables.left_out))),
+            inputs=self.inputs,
+        )
+
     def __add__(self, other: Counts) -> Counts:
         if not isinstance(other, Counts):
             return NotImplemented
@@ -170,15 +209,22 @@ class Counts:
         )
 
 
-def counts_ranking(counts: Counts, given: Given, refine: Data | None = None, spark: Spark = None) -> Ranking:
-    announce("Scoring the counts")
+def _chosen(counts: Counts, given: Given, groups: Collection[str]) -> tuple[CountTables, Options]:
+    """The tables of the features that the options choose, in the form that their criterion needs."""
     tables = counts.tables
-    reading = {name: given[name] for name in names_in(READING) if name in given}
-    options, problems = scoring_options({name: value for name, value in given.items() if name not in reading})
+    options, problems = scoring_options(given, groups)
+    options = options.spelled_as(tables.features)
     columns = Resolver(tables.columns, options, problems).features(set())
     raise_together(problems)
     options = settled_criterion([tables], tables.as_counted(options))
-    tables = suited_to(tables.only([column.name for column in columns]), options)
+    return suited_to(replace(tables.only([column.name for column in columns]), columns=columns), options), options
+
+
+def counts_ranking(counts: Counts, given: Given, refine: Data | None = None, spark: Spark = None) -> Ranking:
+    announce("Scoring the counts")
+    reading = {name: given[name] for name in names_in(READING) if name in given}
+    tables, options = _chosen(counts, {name: one for name, one in given.items() if name not in reading}, FOR_SCORING)
+    columns = tables.columns
     scores = score_tables(tables, columns, options)
     reader = f"saved counts of {tables.origin}" if counts.period else "counts"
     if refine is not None or "table" in reading:

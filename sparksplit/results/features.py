@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from sparksplit.errors import SparksplitError
+from sparksplit.errors import SparksplitError, raise_together
+from sparksplit.options.expected import DIRECTIONS
+from sparksplit.options.table import read_options
 from sparksplit.reports import pages, terminal
 from sparksplit.reports.summaries import BinsSummary, FeatureLine, FeatureSummary
 from sparksplit.results.labels import Context
@@ -20,14 +21,13 @@ from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.splitting.binning import DEFAULT_BINS
 from sparksplit.splitting.thresholds import Cuts
-from sparksplit.statistics.bin_tables import NamedBins, named_bins
+from sparksplit.statistics.bin_tables import NamedBins, named, optimal_bins, profile_bins
+from sparksplit.statistics.features import FeatureStatistics
 from sparksplit.statistics.metrics import RANKING_COLUMNS, Metrics, flags_with_reasons
 from sparksplit.storage.records import Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_DIRECTIONS = {False: (), None: (), True: (1, -1), "auto": (1, -1), "ascending": (1,), "descending": (-1,)}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -103,23 +103,28 @@ class Feature(Metrics):
         return {name: text if name == "split" else getattr(self, name) for name in RANKING_COLUMNS}
 
     def bins(
-        self, max_bins: int = DEFAULT_BINS, monotonic: bool | str | None = False, positive: Value = None
+        self,
+        max_bins: int = DEFAULT_BINS,
+        monotonic: bool | str | None = False,
+        positive: Value = None,
+        min_bin: float | None = None,
     ) -> pd.DataFrame:
-        """Rows, rate, lift, weight of evidence and information value per bin, with missing rows on their own.
+        """Rows, rate, lift, weight of evidence and information value in its optimal bins, as `fit_bins` finds them.
 
-        For a numeric label, the table has its `mean` and `std` instead, and `monotonic` goes by the mean.
-        Rates refer to `positive`, which defaults to the ranking's; the table's `attrs["positive"]` names it.
-        `monotonic` joins bins until the rate is "ascending" or "descending"; True or "auto" takes the better fit.
+        For a numeric label, the table has its `mean` and `std` instead. Rates refer to `positive`, which defaults to
+        the ranking's; the table's `attrs["positive"]` names it. `monotonic` makes them "ascending" or "descending";
+        True or "auto" takes the better. `min_bin` defaults to 1% and 50 rows, or to none if each value can have a bin.
         """
-        if not isinstance(monotonic, bool | str | None) or monotonic not in _DIRECTIONS:
+        wanted = "auto" if monotonic is True else monotonic or "none"
+        if not isinstance(wanted, str) or wanted not in DIRECTIONS:
             raise SparksplitError(
                 f'monotonic must be True, False, "auto", "ascending" or "descending", not {monotonic!r}.'
             )
-        if not isinstance(max_bins, int | np.integer) or max_bins < 2:
-            raise SparksplitError(f"max_bins must be a whole number of 2 or more, not {max_bins!r}.")
-        context = self.context
+        raise_together(read_options({"max_bins": max_bins, "min_bin": min_bin}, ["bins"])[1])
+        context, own = self.context, self._counted
         positive = context.positive if positive is None else context.statistic.positive(context.totals.cells, positive)
-        return self._bin_table(self._named_bins(max_bins, positive, _DIRECTIONS[monotonic]), positive)
+        bins = optimal_bins(own, positive, max_bins, min_bin, DIRECTIONS[wanted])
+        return self._bin_table(self._aligned(named(bins, own)), positive)
 
     def gain_curve(self) -> pd.DataFrame:
         """The gain at thresholds across a number's range, with the share of values up to each; else empty."""
@@ -147,11 +152,14 @@ class Feature(Metrics):
     def _repr_html_(self) -> str:
         return pages.feature_html(feature_summary(self))
 
-    def _named_bins(self, most: int, positive: Value, directions: Sequence[int]) -> NamedBins:
+    @property
+    def _counted(self) -> FeatureStatistics:
         if self.statistics is None:
             raise SparksplitError(f"{self.name!r} has no counts: {self.column.skipped}.")
-        bins = named_bins(self.column, self.statistics, most, positive, directions)
-        return replace(bins, cells=self.statistics.statistic.aligned(bins.cells, self.context.statistic))
+        return self.statistics
+
+    def _aligned(self, bins: NamedBins) -> NamedBins:
+        return replace(bins, cells=self._counted.statistic.aligned(bins.cells, self.context.statistic))
 
     def _bin_table(self, bins: NamedBins, positive: Value) -> pd.DataFrame:
         table = pd.DataFrame({"bin": bins.names, **self.context.statistic.bin_columns(bins.cells, positive)})
@@ -160,7 +168,7 @@ class Feature(Metrics):
 
     def _bins_summary(self) -> BinsSummary:
         context = self.context
-        bins = self._named_bins(DEFAULT_BINS, context.positive, ())
+        bins = self._aligned(profile_bins(self._counted))
         # Among many classes, the rate of the rarest says little unless it was asked for.
         has_rates = len(context.statistic.strata) <= 2 or context.options.positive is not None
         return BinsSummary(

@@ -60,6 +60,10 @@ class Interactions:
 
     def grid(self, first: str, second: str) -> pd.DataFrame:
         """The rate, or the mean, in a few levels of each: a row per level of `first`. `attrs["rows"]` has the rows."""
+        in_any_case = {name.casefold(): name for name in self.features}
+        first, second = (
+            one if one in self.features else in_any_case.get(one.casefold(), one) for one in (first, second)
+        )
         for name in (first, second):
             if name not in self.features:
                 raise SparksplitError(f"No pair has {name!r}. {nearest(name, self.features)}")

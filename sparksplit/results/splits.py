@@ -68,7 +68,7 @@ class Split:
         if self._is_withheld:
             return f"in {rule.branches} ranges" if rule.thresholds else by_values
         if rule.thresholds:
-            cuts = listing([value_text(threshold, rule.column.type) for threshold in rule.thresholds])
+            cuts = listing([value_text(threshold, rule.column.type) for threshold in rule.shown])
             return f"cut at {cuts}; missing apart" if self._predicates[-1].is_only_missing else f"cut at {cuts}"
         if rule.branches > _MOST_NAMED_BRANCHES or self.truncated:
             return by_values if rule.missing_branch is None else f"{by_values} and missing"

@@ -26,8 +26,7 @@ from sparksplit.sources.locations import PathLike
 from sparksplit.splitting.rule import Predicate, Rule
 from sparksplit.splitting.tree import ROOT, Node, NodePath, nested_case_sql
 from sparksplit.statistics.classes.statistic import class_named
-from sparksplit.storage.documents import REPORT, TREE, document_location
-from sparksplit.storage.writer import read_file
+from sparksplit.storage.documents import REPORT, TREE
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -124,7 +123,7 @@ class Tree:
         outcomes |= {
             f"probability_{value_text(name)}": pa.array([own[name] for own in shares]) for name in self.classes
         }
-        return Predictor(self._rules, self._leaf_paths, pa.table(outcomes)).predict(data, given)
+        return Predictor(self._rules, self._leaf_paths, pa.table(outcomes)).apply(data, given)
 
     def to_json(self) -> str:
         """The whole tree, as `save` writes it."""
@@ -147,12 +146,7 @@ class Tree:
     @classmethod
     def from_json(cls, text: str) -> Tree:
         """The tree that `to_json` gave, in this or any earlier version."""
-        try:
-            plain = json.loads(text)
-            if plain["sparksplit_tree"] > FORMAT:
-                raise SparksplitError(
-                    f"This tree has format {plain['sparksplit_tree']}. Upgrade sparksplit to open it."
-                )
+        with TREE.opening(text, FORMAT) as plain:
             label = Column.from_plain(plain["label"])
             columns = {column["name"]: Column.from_plain(column) for column in plain["columns"]}
             return cls(
@@ -167,10 +161,6 @@ class Tree:
                 left_out=plain.get("left_out", {}),  # format 1 has neither of these
                 positive=from_plain(plain.get("positive"), label.type),
             )
-        except (ValueError, KeyError, TypeError, pa.ArrowException) as error:
-            raise SparksplitError(
-                f"This is not a whole saved tree ({error!r}). Save it again with tree.save."
-            ) from None
 
     def save(self, path: PathLike) -> None:
         """Write the tree as JSON. Only another saved tree is overwritten."""
@@ -179,9 +169,7 @@ class Tree:
     @classmethod
     def load(cls, path: PathLike) -> Tree:
         """The tree that `save` wrote."""
-        if (content := read_file(document_location(path))) is None:
-            raise SparksplitError(f"There is no file at {path}.")
-        return cls.from_json(content.decode("utf-8", "replace"))
+        return cls.from_json(TREE.read(path))
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One offline page, also written to `path` if given."""

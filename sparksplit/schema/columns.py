@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 import pyarrow as pa
 import pyarrow.types as types
 
-from sparksplit.schema.values import Json, Value, from_key, from_plain, to_plain
+from sparksplit.schema.values import Json, Value, from_key, from_plain, to_key, to_plain
 
 INSTANT = pa.timestamp("us", "UTC")
 TIME_OF_DAY = pa.time64("us")
@@ -82,6 +82,9 @@ class Column:
     def value_at(self, key: int) -> Value:
         """The value behind a bin's key."""
         return self.levels[key] if self.levels else from_key(key, self.type)
+
+    def key_of(self, value: Value) -> int:
+        return self.levels.index(value) if self.levels else to_key(value, self.type)
 
     def to_plain(self) -> Json:
         return {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -44,20 +43,3 @@ def ends_keeping(cuts: np.ndarray, sizes: np.ndarray, most: int, ends: np.ndarra
     distance_to_a_cut = np.abs(running[ends, None] - running[cuts]).min(1)
     kept = np.argsort(-distance_to_a_cut, kind="stable")[: most - 1 - len(cuts)]
     return np.union1d(ends[kept], cuts)
-
-
-def monotonic_ends(amounts: np.ndarray, weights: np.ndarray, directions: Sequence[int]) -> np.ndarray:
-    """Pool neighbours until amount / weight only rises (1) or only falls (-1), whichever given way fits better."""
-
-    def pooled(direction: int) -> tuple[float, list[int]]:
-        pools: list[tuple[float, float, int]] = []
-        for last, (amount, weight) in enumerate(zip(amounts, weights, strict=True)):
-            while pools and direction * (amount / weight - pools[-1][0] / pools[-1][1]) <= 0:
-                earlier_amount, earlier_weight, _ = pools.pop()
-                amount, weight = amount + earlier_amount, weight + earlier_weight
-            pools.append((amount, weight, last))
-        fit = sum(amount**2 / weight for amount, weight, _ in pools)
-        return fit, [last for _, _, last in pools[:-1]]
-
-    _, ends = max(map(pooled, directions))
-    return np.array(ends, np.intp)

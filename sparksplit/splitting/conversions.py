@@ -51,12 +51,20 @@ def rule_on(rule: Rule, column: Column, zone: tzinfo | None = None) -> Rule:
                 return converted
         elif new == pa.bool_():
             branches = np.searchsorted(rule.thresholds, [0, 1])
+            for value, branch in rule.specials:
+                branches[np.equal([0, 1], value)] = branch
             return replace(
-                rule, column=column, thresholds=(), categories=pa.array([False, True]), category_branches=branches
+                rule,
+                column=column,
+                thresholds=(),
+                specials=(),
+                categories=pa.array([False, True]),
+                category_branches=branches,
             )
         else:
             thresholds = tuple(_threshold(one, old, new, zone or UTC) for one in rule.thresholds)
-            return replace(rule, column=column, thresholds=thresholds)
+            specials = [(same, at) for one, at in rule.specials for same in _equals(one, old, new, zone or UTC)]
+            return replace(rule, column=column, thresholds=thresholds, shown=(), specials=tuple(specials))
     raise SparksplitError(
         f"Column {column.name!r} holds {new} here, but held {old} when it was split. Give it the same type."
     )
@@ -68,7 +76,7 @@ def _with_categories(rule: Rule, column: Column, zone: tzinfo) -> Rule:
         same: branch for value, branch in listed for same in _equals(value, rule.column.type, column.type, zone)
     }
     categories, branches = array_of(list(branch_of), column.type), np.array(list(branch_of.values()), np.intp)
-    return replace(rule, column=column, thresholds=(), categories=categories, category_branches=branches)
+    return replace(rule, column=column, thresholds=(), shown=(), categories=categories, category_branches=branches)
 
 
 def _comparable(old: pa.DataType, new: pa.DataType, ordered: bool, zone: tzinfo | None) -> bool:

@@ -13,7 +13,7 @@ from sparksplit.errors import listing
 from sparksplit.schema.arrays import array_of, dictionary_codes, key_array, keys_of, raw_numbers
 from sparksplit.schema.columns import Column
 from sparksplit.schema.sql import missing_sql, operand, value_sql
-from sparksplit.schema.values import Json, Value, from_plain, python_values, to_key, to_plain, value_text
+from sparksplit.schema.values import Json, Value, from_plain, python_values, short_edge, to_key, to_plain, value_text
 
 _FEW_THRESHOLDS = 64  # up to here, comparing with each is many times faster than a binary search of unsorted keys
 
@@ -29,6 +29,8 @@ class Rule:
     category_branches: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
     missing_branch: int | None = None  # none if no row was missing
     fallback: int = 0  # for values unlike any that were counted
+    shown: tuple[Value, ...] = ()  # in words, the thresholds may have fewer digits, if they keep the same rows
+    specials: tuple[tuple[Value, int], ...] = ()  # numbers that leave their ranges, each with its branch
 
     @classmethod
     def at_keys(cls, column: Column, keys: Sequence[int] | np.ndarray) -> Rule:
@@ -40,12 +42,32 @@ class Rule:
         return replace(rule, categories=array_of(column.levels, column.type), category_branches=branches)
 
     @classmethod
+    def between(cls, column: Column, keys: np.ndarray, following: np.ndarray) -> Rule:
+        """The same, given the lowest key that was counted above each."""
+        rule = cls.at_keys(column, keys)
+        edges = zip(rule.thresholds, map(column.value_at, following), strict=True)
+        return replace(rule, shown=tuple(short_edge(last, after, column.type) for last, after in edges))
+
+    @classmethod
     def by_category(cls, column: Column, categories: pa.Array, branches: np.ndarray) -> Rule:
         return cls(column, int(branches.max(initial=-1)) + 1, categories=categories, category_branches=branches)
 
     def with_missing_in(self, branch: int | None) -> Rule:
         """That may be a branch of their own, after the others."""
         return self if branch is None else replace(self, branches=max(self.branches, branch + 1), missing_branch=branch)
+
+    def with_special(self, value: Value) -> Rule:
+        """That gets a branch of its own, after the others."""
+        if self.categories is None:
+            return replace(self, branches=self.branches + 1, specials=(*self.specials, (value, self.branches)))
+        special = array_of([value], self.column.type)
+        is_other = ~pc.is_in(self.categories, value_set=special).to_numpy(zero_copy_only=False)
+        return replace(
+            self,
+            branches=self.branches + 1,
+            categories=pa.concat_arrays([self.categories.filter(pa.array(is_other)), special]),
+            category_branches=np.append(self.category_branches[is_other], self.branches),
+        )
 
     def merged(self, kept: int, gone: int) -> Rule:
         """With a branch of values added to an earlier one; of numbers, to the one just before."""
@@ -55,6 +77,7 @@ class Rule:
             self,
             branches=self.branches - 1,
             thresholds=self.thresholds[:kept] + self.thresholds[kept + 1 :],
+            shown=self.shown[:kept] + self.shown[kept + 1 :],
             category_branches=moved[self.category_branches],
             missing_branch=None if self.missing_branch is None else int(moved[self.missing_branch]),
             fallback=int(moved[self.fallback]),
@@ -65,7 +88,7 @@ class Rule:
         return self.fallback if self.missing_branch is None else self.missing_branch
 
     def threshold_keys(self) -> list[int]:
-        return [to_key(threshold, self.column.type) for threshold in self.thresholds]
+        return list(map(self.column.key_of, self.thresholds))
 
     # In Arrow.
 
@@ -82,13 +105,16 @@ class Rule:
 
     def route_keys(self, keys: np.ndarray) -> np.ndarray:
         if self.categories is not None:  # a key is a place in the declared order
-            return self.category_branches[keys]
+            return self.route_categories(array_of(self.column.levels, self.column.type))[keys]
         thresholds = key_array(self.threshold_keys())
-        if len(thresholds) > _FEW_THRESHOLDS:
-            return np.searchsorted(thresholds, keys)
-        branches = np.zeros(len(keys), np.uint8)
-        for threshold in thresholds:
-            branches += (keys > threshold).view(np.uint8)
+        if self.branches > _FEW_THRESHOLDS:
+            branches = np.searchsorted(thresholds, keys)
+        else:
+            branches = np.zeros(len(keys), np.uint8)
+            for threshold in thresholds:
+                branches += (keys > threshold).view(np.uint8)
+        for value, branch in self.specials:
+            branches[keys == to_key(value, self.column.type)] = branch
         return branches
 
     def route_categories(self, values: pa.Array) -> np.ndarray:
@@ -105,7 +131,9 @@ class Rule:
         if self.categories is not None:
             for value, branch in zip(python_values(self.categories), self.category_branches.tolist(), strict=True):
                 listed[branch].append(value)
-        edges = [None, *self.thresholds, None]
+        for value, branch in self.specials:
+            listed[branch].append(value)
+        edges, shown = [None, *self.thresholds, None], [None, *(self.shown or self.thresholds), None]
         predicates = []
         for branch, values in enumerate(listed):
             has_range = branch <= len(self.thresholds)
@@ -116,6 +144,8 @@ class Rule:
                     above=edges[branch] if has_range else None,
                     up_to=edges[branch + 1] if has_range else None,
                     missing=branch == self.missing_branch,
+                    shown=(shown[branch], shown[branch + 1]) if has_range else (None, None),
+                    apart=tuple(value for value, _ in self.specials) if has_range else (),
                 )
             )
         return predicates
@@ -127,10 +157,25 @@ class Rule:
         lines.append(f"ELSE {outcomes[self.fallback]}")
         return "CASE" + "".join(f"\n{indent}  {line}" for line in lines) + f"\n{indent}END"
 
+    def flat_case_sql(self, outcomes: Sequence[str]) -> str:
+        """The same on one line, for short outcomes. The last may be for a fallback past the branches."""
+        value, kind = value_sql(self.column), self.column.type
+        cases, otherwise = [(missing_sql(self.column), self.if_missing)], self.fallback
+        if self.categories is None:
+            cases += [(f"{value} = {operand(special, kind)}", branch) for special, branch in self.specials]
+            cases += [(f"{value} <= {operand(edge, kind)}", branch) for branch, edge in enumerate(self.thresholds)]
+            otherwise = len(self.thresholds)
+        else:
+            lists = (", ".join(operand(one, kind) for one in own.values or ()) for own in self.predicates())
+            cases += [(f"{value} IN ({values})", branch) for branch, values in enumerate(lists) if values]
+        whens = " ".join(f"WHEN {test} THEN {outcomes[branch]}" for test, branch in cases)
+        return f"CASE {whens} ELSE {outcomes[otherwise]} END"
+
     def to_plain(self) -> Json:
         return {
             "feature": self.column.name,
             "fallback": self.fallback,
+            "shown": list(map(to_plain, self.shown)),
             "rules": [p.to_plain() for p in self.predicates()],
         }
 
@@ -140,10 +185,11 @@ class Rule:
         thresholds = tuple(from_plain(one["up_to"], column.type) for one in branches if one["up_to"] is not None)
         missing_branch = next((at for at, one in enumerate(branches) if one["missing"]), None)
         rule = cls(column, len(branches), thresholds, missing_branch=missing_branch, fallback=plain["fallback"])
+        rule = replace(rule, shown=tuple(from_plain(edge, column.type) for edge in plain.get("shown", ())))
+        values = [from_plain(value, column.type) for one in branches for value in one["values"] or ()]
+        value_branches = np.repeat(np.arange(len(branches)), [len(one["values"] or ()) for one in branches])
         if column.ordered:
-            return rule
-        values = [from_plain(value, column.type) for one in branches for value in one["values"]]
-        value_branches = np.repeat(np.arange(len(branches)), [len(one["values"]) for one in branches])
+            return replace(rule, specials=tuple(zip(values, value_branches.tolist(), strict=True)))
         return replace(rule, categories=array_of(values, column.type), category_branches=value_branches)
 
 
@@ -156,6 +202,8 @@ class Predicate:
     above: Value = None
     up_to: Value = None
     missing: bool = False
+    shown: tuple[Value, Value] = (None, None)  # `above` and `up_to`, in words
+    apart: tuple[Value, ...] = ()  # values that its range does not take
 
     @property
     def is_only_missing(self) -> bool:
@@ -173,11 +221,10 @@ class Predicate:
         if self.values is not None:
             names = [value_text(value, kind) for value in self.values]
             return f"= {names[0]}" if len(names) == 1 else f"in {{{listing(names)}}}"
+        above, up_to = (value_text(end, kind) for end in self.shown)
         if self.above is None:
-            return "is present" if self.up_to is None else f"<= {value_text(self.up_to, kind)}"
-        if self.up_to is None:
-            return f"> {value_text(self.above, kind)}"
-        return f"in ({value_text(self.above, kind)}, {value_text(self.up_to, kind)}]"
+            return "is present" if self.up_to is None else f"<= {up_to}"
+        return f"> {above}" if self.up_to is None else f"in ({above}, {up_to}]"
 
     @property
     def sql(self) -> str:
@@ -190,6 +237,7 @@ class Predicate:
         else:
             ends = ((">", self.above), ("<=", self.up_to))
             tests = [f"{value} {sign} {operand(end, kind)}" for sign, end in ends if end is not None]
+            tests += [f"{value} <> {operand(one, kind)}" for one in self.apart]
         if self.missing:
             return f"({is_missing} OR {' AND '.join(tests) or 'TRUE'})"
         return f"({' AND '.join([f'NOT {is_missing}', *tests])})"

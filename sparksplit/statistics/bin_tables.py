@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparksplit.counting.histograms import CategoricalHistogram, NumericHistogram
-from sparksplit.schema.cells import weight_in
+from sparksplit.errors import listing
+from sparksplit.schema.cells import rows_in
 from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value, python_values, value_text
-from sparksplit.splitting.binning import DEFAULT_BINS, ends_keeping, monotonic_ends
-from sparksplit.splitting.rule import Predicate
+from sparksplit.splitting.binning import DEFAULT_BINS, ends_keeping
+from sparksplit.splitting.rule import Rule
 from sparksplit.statistics.features import FeatureStatistics, cut_ends
+from sparksplit.statistics.fitted_bins import Bins, Constraints, fitted_bins
 from sparksplit.statistics.tails import beyond_chi_squares
+
+MISSING = "(missing)"
+_LEAST_SHARE, _LEAST_ROWS = 0.01, 50  # of an optimal bin in a ranking
+_NAMED_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,42 +29,68 @@ class NamedBins:
     cuts: list[int]  # the bins after which the split cuts
 
 
-def named_bins(
-    column: Column, feature: FeatureStatistics, most: int, positive: Value, directions: Sequence[int]
-) -> NamedBins:
-    """With `directions`, the rate of `positive` only rises (1) or only falls (-1) from bin to bin."""
-    histogram, statistic = feature.histogram, feature.statistic
+def profile_bins(feature: FeatureStatistics) -> NamedBins:
+    """To look at: bins of like size that keep the split's cuts. Optimal ones would make noise look like a pattern."""
+    column, histogram = feature.column, feature.histogram
     if isinstance(histogram, NumericHistogram):
         cuts = cut_ends(histogram, feature.split)
-        ends = ends_keeping(cuts, histogram.sizes, most)
-        if directions and len(ends):
-            cells = histogram.joined(ends).cells
-            ends = ends[
-                monotonic_ends(statistic.rates(cells, positive) * weight_in(cells), weight_in(cells), directions)
-            ]
+        ends = ends_keeping(cuts, histogram.sizes, DEFAULT_BINS)
         joined = histogram.joined(ends)
         bins = NamedBins(_interval_names(column, joined), joined.cells, np.flatnonzero(np.isin(ends, cuts)).tolist())
     else:
         assert isinstance(histogram, CategoricalHistogram)
-        bins = _categories(column, histogram, feature, most)
-        if directions:
-            order = np.argsort(directions[0] * statistic.rates(bins.cells, positive), kind="stable")
-            bins = NamedBins([bins.names[place] for place in order], bins.cells.take(order, -1), [])
-    names = [*bins.names, "(missing)"] if histogram.has_missing else bins.names
+        bins = _categories(column, histogram, feature, DEFAULT_BINS)
+    names = [*bins.names, MISSING] if histogram.has_missing else bins.names
     return NamedBins(names, histogram.with_missing(bins.cells), bins.cuts)
+
+
+def optimal_bins(
+    feature: FeatureStatistics,
+    positive: Value,
+    most: int = DEFAULT_BINS,
+    least: float | None = None,
+    directions: tuple[int, ...] = (0,),
+) -> Bins:
+    """Over the edges that scoring kept."""
+    if least is None:
+        least = min(max(_LEAST_SHARE, _LEAST_ROWS / feature.rows), 1 / DEFAULT_BINS) if feature.values > most else 0
+    return fitted_bins(
+        feature.histogram, feature.column, Constraints(most, least, directions), positive, feature.unlisted
+    )
+
+
+def named(bins: Bins, feature: FeatureStatistics) -> NamedBins:
+    """Without any that are empty."""
+    histogram, names = feature.histogram, bin_names(bins.rule)
+    if isinstance(histogram, NumericHistogram) and len(histogram):
+        joined = histogram.joined(np.flatnonzero(np.diff(histogram.branches(bins.rule))))
+        names = [*_interval_names(feature.column, joined), MISSING]
+    used = np.flatnonzero(rows_in(bins.cells))
+    return NamedBins([names[place] for place in used], bins.cells.take(used, -1), [])
+
+
+def bin_names(rule: Rule) -> list[str]:
+    """Of fitted bins: a range, or the values."""
+    names = []
+    for branch, predicate in enumerate(rule.predicates()):
+        values = [value_text(value, rule.column.type) for value in predicate.values or ()]
+        if branch == rule.missing_branch:
+            names.append(MISSING)
+        elif predicate.values is None:
+            names.append(predicate.text.removeprefix("in ").replace("is present", "(any value)"))
+        elif branch == rule.fallback:
+            names.append(f"{', '.join(values[:_NAMED_VALUES])} and all unlisted values".removeprefix(" and "))
+        else:
+            names.append(listing(values, _NAMED_VALUES))
+    return names
 
 
 def information_value(feature: FeatureStatistics, positive: Value) -> float:
     """The total of the default bin table."""
-    histogram = feature.histogram
-    if isinstance(histogram, CategoricalHistogram):
-        _, cells = category_bins(histogram, feature.unlisted, DEFAULT_BINS)
-    else:
-        assert isinstance(histogram, NumericHistogram)
-        if not (len(histogram) and feature.statistic.varies(feature.totals)):
-            return 0.0
-        cells = histogram.joined(ends_keeping(cut_ends(histogram, feature.split), histogram.sizes, DEFAULT_BINS)).cells
-    return feature.statistic.information_values(histogram.with_missing(cells)).get(positive, 0.0)
+    if positive not in feature.statistic.strata:
+        return 0.0
+    cells = optimal_bins(feature, positive).cells
+    return float(feature.statistic.bin_columns(cells[..., rows_in(cells) > 0], positive)["iv"].sum())
 
 
 def category_bins(
@@ -101,7 +132,7 @@ def _interval_names(column: Column, histogram: NumericHistogram) -> list[str]:
     """A bin that holds one value goes by that value."""
     kind = column.type
     lows, highs = list(map(column.value_at, histogram.low)), list(map(column.value_at, histogram.high))
-    edges = [None, *histogram.short_edges(np.arange(len(histogram) - 1), column), None]
+    predicates = histogram.rule_after(np.arange(len(histogram) - 1), column).predicates()
     names = []
     for place, (low, high) in enumerate(zip(lows, highs, strict=True)):
         if low == high:
@@ -109,5 +140,5 @@ def _interval_names(column: Column, histogram: NumericHistogram) -> list[str]:
         elif column.levels:
             names.append(f"{value_text(low, kind)} to {value_text(high, kind)}")
         else:
-            names.append(Predicate(column, above=edges[place], up_to=edges[place + 1]).text.removeprefix("in "))
+            names.append(predicates[place].text.removeprefix("in "))
     return names

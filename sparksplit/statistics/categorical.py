@@ -40,6 +40,7 @@ def whole_feature(
     """All that does not depend on the kind of split. The histogram may list only the largest of the `values`."""
     unlisted = remainder(sums.totals, histogram.totals) if values > len(histogram) else None
     return FeatureStatistics(
+        scorer.column,
         kept_form(histogram),
         sums.totals,
         values,

@@ -51,6 +51,14 @@ def drift(today: Histogram, baseline: Histogram) -> Drift:
     )
 
 
+def stability_terms(later: np.ndarray, earlier: np.ndarray) -> tuple[np.ndarray, float]:
+    """From (layer, bin) twice: each bin's term of PSI, and ln of the chance of such a change if there was none."""
+    sizes = np.stack([later, earlier], 1)  # PSI is the information value, with the periods in the place of classes
+    is_used, terms = sizes[ROWS].any(0), np.zeros(sizes.shape[-1])
+    terms[is_used] = np.maximum(weights_of_evidence(sizes[..., is_used])[1][0], 0)
+    return terms, log_p_of_table(sizes[ROWS])
+
+
 def _in_common_bins(today: Histogram, baseline: Histogram, whole: Histogram) -> list[np.ndarray]:
     """Both periods' cells, missing last: in the baseline's deciles, or in the categories that are not rare."""
     periods = (today, baseline)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from sparksplit.counting.histograms import Histogram, NumericHistogram
 from sparksplit.schema.cells import bin_sizes, ratio, remainder, rows_in, weight_in
 from sparksplit.splitting.binning import quantile_ends
-from sparksplit.statistics.features import FeatureStatistics, Recount, Scorer
-from sparksplit.statistics.folds import HeldOut, covariances, fold_products, log_p_across
+from sparksplit.statistics.features import FeatureStatistics, Recount, Scorer, cut_ends
+from sparksplit.statistics.folds import LEAST_FOLDS, HeldOut, covariances, fold_products, log_p_across
+from sparksplit.statistics.ids import PURE_VALUES
 
 # A bin's rate is shrunk towards the overall one by so many rows of that. The number that predicts best is taken.
 _PRIOR_ROWS = 0.5 * 4.0 ** np.arange(9)
 _BLOCK_CELLS = 2**16
+_BEYOND_DOUBT = math.log(1e-4)
 _CUTS = 64
 _TAIL_SHARES = 2.0 ** -np.arange(7, 13)  # further cuts, since rare extremes often matter most
 
@@ -40,7 +43,12 @@ class FoldSums:
     def applied_to(self, feature: FeatureStatistics) -> FeatureStatistics:
         """Entities are never better evidence than independent rows would be."""
         held_out = HeldOut.of(self.savings[self.savings.sum(1).argmax()], self.weights)
-        return replace(feature, held_out=held_out, log_p=max(feature.log_p, log_p_across(self.products)))
+        if np.count_nonzero(self.weights) < LEAST_FOLDS:
+            held_out = replace(held_out, score=min(held_out.score, 0.0))
+        log_p, flags = max(feature.log_p, log_p_across(self.products)), dict(feature.flags)
+        if log_p < _BEYOND_DOUBT and held_out.score > 0 and flags.get("id_like", "").endswith(PURE_VALUES):
+            del flags["id_like"]  # its values hold for new entities, so they do not name the old ones
+        return replace(feature, held_out=held_out, log_p=log_p, flags=flags)
 
 
 def category_for_new_entities(feature: FeatureStatistics, folded: Histogram, scorer: Scorer) -> FeatureStatistics:
@@ -57,10 +65,8 @@ def number_for_new_entities(feature: FeatureStatistics, folded: NumericHistogram
     sizes, totals = folded.sizes, folded.totals
     tails = np.cumsum(sizes).searchsorted(np.append(_TAIL_SHARES, 1 - _TAIL_SHARES) * sizes.sum())
     ends = np.concatenate([quantile_ends(sizes, _CUTS), tails, np.maximum(tails - 1, 0)])
-    own_cuts = folded.high.searchsorted(feature.split.rule.threshold_keys()) if feature.split else ends[:0]
-    if scorer.options.split == "multiway" or scorer.column.levels:
-        own_cuts = ends[:0]
-    coarse = folded.joined(np.append(ends, own_cuts))
+    own_cut = cut_ends(folded, None if scorer.options.split == "multiway" else feature.split)
+    coarse = folded.joined(np.append(ends, own_cut))
     left = _left_branches(coarse)
     if scorer.options.split == "multiway":
         savings = FoldSums.of_values(coarse.with_missing(), totals, scorer).savings

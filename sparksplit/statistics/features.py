@@ -49,6 +49,7 @@ class CutSearch:
 
 @dataclass(frozen=True, eq=False)
 class FeatureStatistics:
+    column: Column
     kept: Histogram | Packed  # numbers compacted; categories whole, or the largest (see `unlisted`)
     totals: np.ndarray  # (layer, stratum)
     values: int  # distinct, not counting missing; for numbers in bins, at least this many

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -110,9 +110,7 @@ def leak_notes(features: Mapping[str, FeatureStatistics]) -> list[str]:
     return [f"{name} may be a leak: {reason}." for name, reason in reasons.items() if reason]
 
 
-def entity_notes(
-    entity: Column | None, totals: Totals, columns: Sequence[Column], features: Mapping[str, FeatureStatistics]
-) -> list[str]:
+def entity_notes(entity: Column | None, totals: Totals, features: Mapping[str, FeatureStatistics]) -> list[str]:
     """What became of rows without an entity; or, if none was given, that one may be needed."""
     if entity:
         kept_together = (
@@ -120,7 +118,7 @@ def entity_notes(
             "they belong to different people, give each an ID of its own."
         )
         return [kept_together] if totals.without_entity else []
-    ids = [column for column in columns if column.name in features and may_be_entity(features[column.name], column)]
+    ids = [feature.column for feature in features.values() if may_be_entity(feature)]
     if not ids:
         return []
     name = max(ids, key=names_people).name

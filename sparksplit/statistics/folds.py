@@ -10,7 +10,7 @@ import numpy as np
 from sparksplit.schema.cells import ratio
 from sparksplit.statistics.tails import log_f_tail
 
-LEAST_FOLDS = 5  # with rows; fewer cannot show how much they vary
+LEAST_FOLDS = 9  # with rows; fewer cannot show how much they vary
 # So few folds give the skew only roughly. With these, the far tail matches simulations.
 _SKEW_FACTOR, _SKEW_MARGIN = 1.25, 0.08
 

@@ -40,6 +40,7 @@ _MOST_ROWS_PER_ID = 40  # past that, `merchant_id` has a rate of its own to lear
 _LEAST_PURITY = {_MOST_ROWS_PER_ID: 0.75, _MOST_ROWS_PER_PERSON: 0.85, math.inf: 0.95}
 _LEAST_MINORITY_VALUES = 30  # fewer are hot spots
 _SAMPLED_ROWS = 2000  # enough to show whether values repeat
+PURE_VALUES = "each have nearly one label only, like an ID that repeats"
 _REPEATING_NUMBERS = "it is named like an ID, and has few rows for each of its many whole numbers"
 _LEAST_ROWS_PER_ENTITY = 1.5
 _NO_SIGNAL = math.log(1e-3)
@@ -83,7 +84,7 @@ def category_id_reason(histogram: CategoricalHistogram, values: int, sums: Branc
     if values < max(10 * strata, _LEAST_REPEATING_VALUES) or varying_rows / typical < _LEAST_MINORITY_VALUES:
         return None
     if purity >= min(least for most, least in _LEAST_PURITY.items() if typical <= most):
-        return f"its {values:,} values each have nearly one label only, like an ID that repeats"
+        return f"its {values:,} values {PURE_VALUES}"
     return None
 
 
@@ -111,17 +112,18 @@ def number_id_reason(histogram: NumericHistogram, column: Column, log_p: float) 
     return None
 
 
-def may_be_entity(feature: FeatureStatistics, column: Column) -> bool:
+def may_be_entity(feature: FeatureStatistics) -> bool:
     """Whether it looks like an ID that repeats."""
+    column = feature.column
     reason, rows = feature.flags.get("id_like"), feature.rows - feature.missing_rows
     if not feature.every_value_seen:
-        return reason == _REPEATING_NUMBERS or (names_people(column) and not reason)
-    is_id = bool(reason) or (names_people(column) and feature.values >= _LEAST_UNIQUE_ROWS)
+        return reason == _REPEATING_NUMBERS or (names_people(column) and column.type == pa.int64() and not reason)
+    is_id = bool(reason) or (names_people(column) and feature.values >= _LEAST_REPEATING_VALUES)
     return is_id and rows - feature.histogram.sizes.max() >= _LEAST_ROWS_PER_ENTITY * (feature.values - 1)
 
 
 def names_people(column: Column) -> bool:
-    return _most_rows_per_value(column) == _MOST_ROWS_PER_PERSON
+    return any(pattern.search(_words(column)) for pattern in (_ID_OF_A_PERSON, _A_PERSON))
 
 
 def bins_to_sample(histogram: NumericHistogram, column: Column) -> np.ndarray:

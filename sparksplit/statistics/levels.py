@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sparksplit.counting.histograms import CategoricalHistogram, NumericHistogram
 from sparksplit.schema.cells import ratio, rows_in
-from sparksplit.schema.columns import Column
 from sparksplit.splitting.binning import ends_beside_heavy, ends_keeping, quantile_groups
 from sparksplit.splitting.rule import Rule
 from sparksplit.statistics.features import FeatureStatistics, cut_ends, value_sizes
@@ -27,13 +26,13 @@ class Levels:
     rule: Rule
 
     @classmethod
-    def of(cls, column: Column, feature: FeatureStatistics, most: int) -> Levels:
+    def of(cls, feature: FeatureStatistics, most: int) -> Levels:
         """Numbers go in up to `most` quantiles that keep their best cut; many categories by how alike they are."""
-        histogram = feature.histogram
+        column, histogram = feature.column, feature.histogram
         if isinstance(histogram, NumericHistogram):
             sizes, cuts = histogram.sizes, cut_ends(histogram, feature.split if feature.log_p < _SURE_CUT else None)
             ends = ends_keeping(cuts, sizes, most, ends_beside_heavy(sizes, most) if len(sizes) > most else None)
-            rule = replace(Rule.at_keys(column, histogram.high[ends]), thresholds=histogram.short_edges(ends, column))
+            rule = histogram.rule_after(ends, column)
         else:
             assert isinstance(histogram, CategoricalHistogram)
             levels = _category_levels(histogram, feature.totals, min(2 * most, MOST_LEVELS))
@@ -79,7 +78,9 @@ class Levels:
     def information(self) -> float:
         """What the feature says alone, less luck; under an entity, the part of it that holds for new ones."""
         feature = self.feature
-        own = self.gain - self.luck if feature.is_ordered else feature.information - feature.information_luck
+        own = self.gain - self.luck
+        if not feature.is_ordered:
+            own = feature.information - max(feature.information_luck, feature.split.least_luck if feature.split else 0)
         if not feature.held_out:
             return own
         return own * float(np.clip(ratio(feature.score, feature.gain - feature.luck), 0, 1))
@@ -93,7 +94,8 @@ class Levels:
 
     def _luck_of(self, cells: np.ndarray) -> float:
         statistic = self.feature.statistic
-        return statistic.null(self.feature.totals).multiway_luck(value_sizes(cells), statistic.information)
+        usual = statistic.null(self.feature.totals).multiway_luck(value_sizes(cells), statistic.information)
+        return max(usual, statistic.information.luck_as_dealt(cells) or 0.0)
 
 
 def _category_levels(histogram: CategoricalHistogram, totals: np.ndarray, most: int) -> np.ndarray:

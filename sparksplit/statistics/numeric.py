@@ -34,7 +34,7 @@ _KEPT_OPEN_EDGES = 48  # round the bins with the highest upper bounds
 
 def score_numbers(histogram: NumericHistogram, scorer: Scorer) -> FeatureStatistics:
     feature = FeatureStatistics(
-        histogram, scorer.totals, len(histogram), every_value_seen=bool(histogram.single_valued.all())
+        scorer.column, histogram, scorer.totals, len(histogram), every_value_seen=bool(histogram.single_valued.all())
     )
     if not len(histogram) or not scorer.statistic.varies(scorer.totals):
         return replace(feature, kept=histogram.joined(quantile_ends(histogram.sizes, _KEPT_QUANTILES)))
@@ -126,7 +126,7 @@ def _searched(
 
     luck, information = feature.luck, scorer.statistic.information
     if scorer.options.split == "multiway":
-        split = _in_intervals(compacted, Rule.at_keys(scorer.column, histogram.high[interval_ends]), scorer)
+        split = _in_intervals(compacted, histogram.rule_after(interval_ends, scorer.column), scorer)
         luck = (
             scorer.null.multiway_luck(value_sizes(compacted.by_branch(split.rule)), scorer.criterion) if split else 0.0
         )
@@ -186,7 +186,7 @@ def _open_ends(is_open: np.ndarray, most: int) -> np.ndarray:
 
 def _at_cut(histogram: NumericHistogram, cut: Cut, scorer: Scorer) -> BestSplit | None:
     is_present_against_missing = cut.last_left == len(histogram) - 1
-    rule = Rule.at_keys(scorer.column, [] if is_present_against_missing else [histogram.high[cut.last_left]])
+    rule = histogram.rule_after([] if is_present_against_missing else [cut.last_left], scorer.column)
     if histogram.has_missing:
         rule = rule.with_missing_in(0 if cut.missing_left else 1)
     return scorer.split(rule, cut.sides)

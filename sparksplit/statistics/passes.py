@@ -13,7 +13,6 @@ from sparksplit.counting.bins import Windows
 from sparksplit.counting.histograms import Histogram, NumericHistogram
 from sparksplit.counting.request import Key, Result
 from sparksplit.options.table import Options
-from sparksplit.schema.columns import Column
 from sparksplit.statistics.features import FeatureStatistics, Scorer
 from sparksplit.statistics.flags import CHANGED
 from sparksplit.statistics.numeric import refined
@@ -54,7 +53,6 @@ class FeaturePass(Pass[FeatureStatistics]):
     """Over a feature's bins that need a recount or, if there are none, those that could hide a better cut."""
 
     feature: FeatureStatistics
-    column: Column
     options: Options
     slack: float = 0.0  # a hidden cut matters only if it beats the best by more
     kept_bins: int = 0  # of those that may still hide one, for the next pass
@@ -72,8 +70,8 @@ class FeaturePass(Pass[FeatureStatistics]):
         if spliced is None or finer is None:
             return replace(feature, search=replace(feature.search, recount=None)).flagged("input_changed", CHANGED)
         if feature.recount:
-            return score(spliced, self.column, self.options)
-        scorer = Scorer(self.column, self.options, feature.statistic, feature.totals)
+            return score(spliced, feature.column, self.options)
+        scorer = Scorer(feature.column, self.options, feature.statistic, feature.totals)
         return refined(feature, spliced, finer, scorer, self.slack, self.kept_bins)
 
 

@@ -101,7 +101,7 @@ def test_past_the_limit_the_result_says_how_it_screened(monkeypatch):
 @pytest.mark.parametrize("columns", [{"a": [1, 2, 3, 4]}, {"a": [1] * 4, "b": [2] * 4}, {"a": [1, 2] * 2, "b": "ppqq"}])
 def test_tiny_tables(columns):
     found = ss.interactions(pa.table({name: list(own) for name, own in columns.items()} | {"y": [0, 1, 1, 0]}), "y")
-    assert found.pairs == [] and json.loads(found.to_json())["rows"] == 4 and "none says" in found.to_html()
+    assert found.pairs == [] and json.loads(found.to_json())["rows"] == 4 and "<table" not in found.to_html()
 
 
 def test_the_command_and_its_page(cli, tmp_path):

@@ -146,3 +146,13 @@ def test_many_values_under_many_classes_count_in_full(spark):
     picks = ss.select(spark.createDataFrame(frame), "y", k=2).to_pandas().set_index("feature")
     assert picks["information"]["kind"] == pytest.approx(ss.rank(frame, "y")["kind"].score)
     assert picks["adds"]["kind"] > 0.05
+
+
+def test_a_skewed_label_does_not_make_noise_worth_picking():
+    picked = 0
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        y = random.lognormal(0, 1.5, 5000) * (random.random(5000) < 0.1)
+        frame = pd.DataFrame({"city": random.zipf(1.5, 5000).clip(0, 300).astype(str), "y": y})
+        picked += len(ss.select(frame, "y").features)
+    assert picked <= 2

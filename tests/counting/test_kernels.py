@@ -20,7 +20,6 @@ from sparksplit.limits import MAX_BINS
 from sparksplit.schema.arrays import dictionary_codes
 from sparksplit.schema.columns import column_at
 from sparksplit.schema.values import to_key
-from sparksplit.splitting.rule import Rule
 from sparksplit.statistics.classes.target import ClassTarget
 
 FLOATS = st.floats(width=32) | st.none()
@@ -66,15 +65,6 @@ def test_few_numbers_get_a_bin_each(values, kind, data, weighted):
     histogram = NumericKernel(pa.array(x, kind)).count(arranged(y, w))
     assert histogram.single_valued.all() and histogram.low.tolist() == sorted(histogram.low.tolist())
     assert held(histogram, histogram.low.tolist()) == by_hand(keys_of(x, kind), y, w)
-
-
-@given(rows_of(st.integers(-20, 20) | st.none()), st.sets(st.integers(-20, 20), max_size=5))
-def test_the_windows_of_a_rule_keep_its_branches_apart(rows, thresholds):
-    x, y, w = map(list, zip(*rows, strict=True))
-    rule = Rule.at_keys(column_at(("x",), pa.int64()), sorted(thresholds))
-    histogram = NumericKernel(pa.array(x, pa.int64())).count(arranged(y, w), Windows.of_rule(rule))
-    branches = [None if value is None else sum(value > threshold for threshold in thresholds) for value in x]
-    assert held(histogram, histogram.branches(rule).tolist()) == by_hand(branches, y, w)
 
 
 @given(rows_of(st.integers(-40, 40) | st.none()), st.integers(0, 3))

@@ -129,3 +129,17 @@ def test_trees_selection_and_pairs_hold_for_new_customers(rows):
 @pytest.mark.parametrize(("f", "above", "below"), [(0.3, 1, 15), (4.5, 1, 15), (9e3, 1.4, 21), (1.2, 150, 2250)])
 def test_the_tail_of_f(f, above, below):
     assert log_f_tail(f, above, below) == pytest.approx(stats.f.logsf(f, above, below), rel=1e-6)
+
+
+def test_an_ordered_category_and_a_product_that_fixes_the_label():
+    random = np.random.default_rng(0)
+    product, size = random.integers(0, 1000, 20_000), random.normal(size=20_000)
+    frame = pd.DataFrame({"household": random.integers(0, 2000, 20_000), "product": product.astype(str)})
+    frame = frame.assign(size=pd.qcut(size, 3, labels=["S", "M", "L"]), y=product % 3 == 0)
+    assert "entity='household'" in ss.rank(frame, "y").notes[-1]
+    assert ss.grow_tree(frame, "y", entity="household").features == ["product"]
+    assert ss.rank(frame.assign(y=size > 0), "y", entity="household").best.feature == "size"
+    blank = frame.assign(household=frame["household"].astype(str).where(size < 1, ""))
+    assert f"missing in {(size >= 1).sum():,} rows" in ss.rank(blank, "y", entity="household").notes[-1]
+    with pytest.raises(ss.SparksplitError, match="entity and by both"):
+        ss.rank(frame, "y", entity="household", by="household")

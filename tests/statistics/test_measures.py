@@ -107,9 +107,9 @@ def test_bin_table(frame):
 
 def test_pure_bins_are_finite():
     bins = ss.rank(pd.DataFrame({"x": list("aaabbc"), "y": [0, 0, 0, 1, 1, 0]}), "y")["x"].bins()
-    assert bins["rate"].tolist() == [0, 1, 0]
+    assert bins["rate"].tolist() == [0, 0, 1]
     # Half a row against the four pure rows of one kind, and the two of the other, on top of the overall odds.
-    assert bins["woe"].tolist() == pytest.approx(np.log([1 / 5, 9, 1 / 5]))
+    assert bins["woe"].tolist() == pytest.approx(np.log([1 / 5, 1 / 5, 9]))
 
 
 @given(
@@ -136,7 +136,7 @@ def test_information_value_of_many_categories_is_that_of_the_bins_that_matter(va
         {"shop": shop, "noise": random.permutation(shop), "y": random.random(200_000) < 0.02 + 0.3 * (shop < 3)}
     )
     ranking = ss.rank(frame, "y", categorical=["shop", "noise"], rank_by="information_value")
-    assert {"0", "1", "2"} < set(ranking["shop"].bins()["bin"])
+    assert ranking["shop"].bins()["bin"].iloc[-1] == "0, 1, 2"
     assert all(one.information_value == pytest.approx(one.bins()["iv"].sum()) for one in ranking)
     assert ranking["noise"].information_value < 0.01 < 0.5 < ranking["shop"].information_value
 

@@ -6,6 +6,18 @@ import numpy as np
 
 from sparksplit.schema.cells import ROWS, WEIGHT, ratio
 
+_SURELY_ABSENT = 10  # rows of a class that a bin would hold by chance
+
+
+def information_value_terms(bins: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Per bin of two classes. One that lacks a class is -inf, unless that is beyond chance: it then gets half a row."""
+    rows, class_rows = bins[ROWS], totals[ROWS, :, None]
+    shares = np.where(
+        rows > 0, np.maximum(ratio(bins[WEIGHT], totals[WEIGHT, :, None]), 1e-300), 0.5 / (class_rows + 1)
+    )
+    is_allowed = (rows > 0) | (rows.sum(0) * class_rows / class_rows.sum() >= _SURELY_ABSENT)
+    return np.where(is_allowed.all(0), (shares[0] - shares[1]) * np.log(shares[0] / shares[1]), -np.inf)
+
 
 def weights_of_evidence(bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From (layer, class, bin) counts: ln(p / q) and its term of the information value, each (class, bin)."""

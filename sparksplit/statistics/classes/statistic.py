@@ -18,7 +18,7 @@ from sparksplit.splitting.criterion import Criterion
 from sparksplit.statistics.classes.additive import LogLinearFit
 from sparksplit.statistics.classes.category_luck import multiway_luck
 from sparksplit.statistics.classes.criteria import INFORMATION, ClassCriterion
-from sparksplit.statistics.classes.evidence import weights_of_evidence
+from sparksplit.statistics.classes.evidence import information_value_terms, weights_of_evidence
 from sparksplit.statistics.classes.impurity import ENTROPY, IMPURITIES
 from sparksplit.statistics.classes.independence import log_p_of_table
 from sparksplit.statistics.classes.leaks import one_sided_leak
@@ -148,9 +148,10 @@ class ClassCounts(TargetStatistic):
         lift = ratio(rates, self.rates(bins.sum(-1), positive))
         return columns | {"rate": rates, "lift": lift, "woe": evidence[place], "iv": terms[place]}
 
-    def information_values(self, bins: np.ndarray) -> dict[Value, float]:
-        _, terms = weights_of_evidence(bins)
-        return dict(zip(self.classes, terms.sum(-1).tolist(), strict=True))
+    def bin_worth(self, bins: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        if len(self.classes) == 2:
+            return information_value_terms(bins, totals)
+        return -INFORMATION.weighted_impurity(np.maximum(bins, 0)) / weight_in(totals)
 
     def mix_keys(self, cells: np.ndarray) -> np.ndarray:
         """By the largest class, and then its share."""

@@ -147,8 +147,8 @@ class Moments(TargetStatistic):
             columns["weight"] = weight_in(bins)
         return columns | {"mean": self.rates(bins, None), "std": deviations_of(bins)}
 
-    def information_values(self, bins: np.ndarray) -> dict[Value, float]:
-        return {}
+    def bin_worth(self, bins: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return (offsets(bins) - offsets(totals)) ** 2 * weight_in(bins) / (weight_in(totals) * self._variance.unit)
 
     def mix_keys(self, cells: np.ndarray) -> np.ndarray:
         return np.arcsinh(offsets(cells) / _power_of_two(self._variance.unit)) / _MIX_SCALE
