@@ -16,10 +16,8 @@ from sparksplit.counting.tables import CountTables
 from sparksplit.errors import raise_together
 from sparksplit.options.table import Options
 from sparksplit.schema.columns import Column
-from sparksplit.statistics.binning import Fit, FitPass, Fitting
+from sparksplit.statistics.binning import PASS_CELLS, Fit, FitPass, Fitting
 from sparksplit.statistics.scoring import Scoring
-
-_PASS_CELLS = 2**16
 
 
 def _fitting(columns: Sequence[Column], options: Options) -> Fitting:
@@ -61,7 +59,7 @@ class _Refinement:
 
     def next_passes(self) -> dict[Key, FitPass]:
         return {
-            key: FitPass(windows_over(fit.unsettled, fit.opened, _PASS_CELLS), key, fit, self.fitting)
+            key: FitPass(windows_over(fit.unsettled, fit.opened, PASS_CELLS), key, fit, self.fitting)
             for key, fit in self.fits.items()
             if fit.unsettled is not None and fit.opened is not None
         }

@@ -18,6 +18,9 @@ from sparksplit.statistics.large_categories import Summary
 from sparksplit.statistics.passes import Pass
 from sparksplit.statistics.scoring import Scoring
 
+PASS_CELLS = 2**17  # of one feature; a table that fits is counted value by value
+_COARSE_SHARE = 0.003  # of the rows: an edge inside a larger bin may be noticeably better
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -42,7 +45,9 @@ class Fitting:
         if not isinstance(histogram, NumericHistogram):
             return Fit(feature, self._bins(feature, feature.histogram))
         straddling = straddling_bins(histogram, column, constraints)
-        opened = np.union1d(straddling, np.append(crowded_bins(histogram), bins_to_sample(histogram, column)))
+        fits_whole = feature.rows * feature.statistic.width <= PASS_CELLS
+        coarse = crowded_bins(histogram, 0 if fits_whole else _COARSE_SHARE) if constraints.cuts is None else straddling
+        opened = np.union1d(straddling, np.append(coarse, bins_to_sample(histogram, column)))
         bins = None if len(straddling) else self._bins(feature, histogram)
         return Fit(feature, bins, histogram, opened) if len(opened) else Fit(feature, bins)
 

@@ -14,8 +14,8 @@ _CROWDED_SHARE = 0.02  # a fifth of a decile; the bins of smooth distributions h
 _KEPT_QUANTILES = 256  # finer than any bin table or chart
 
 
-def crowded_bins(histogram: NumericHistogram) -> np.ndarray:
-    return np.flatnonzero((histogram.sizes > _CROWDED_SHARE * histogram.sizes.sum()) & ~histogram.single_valued)
+def crowded_bins(histogram: NumericHistogram, share: float = _CROWDED_SHARE) -> np.ndarray:
+    return np.flatnonzero((histogram.sizes > share * histogram.sizes.sum()) & ~histogram.single_valued)
 
 
 def needed_recount(histogram: NumericHistogram, column: Column) -> Recount | None:
