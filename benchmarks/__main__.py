@@ -26,6 +26,7 @@ SUITES = {
     "pairs": "pairs.pairs_and_entities",
     "selection": "selection_quality.held_out",
     "scorecards": "scorecards.against_optbinning",
+    "nights": "nights.beside_evidently",
     "interfaces": "interfaces.every_feature",
     "scaling": "scaling.shapes",
     "calibration": "calibration.shuffled_labels",

@@ -25,6 +25,7 @@ artifacts:
     type: whl
     path: ..
     build: python -m build --wheel
+    dynamic_version: true  # or serverless may keep running a cached wheel of the same version
 
 resources:
   jobs:
@@ -45,6 +46,7 @@ resources:
       tasks:
         - task_key: rank
           environment_key: default
+          disable_auto_optimization: true  # which would retry a night whose checks failed
           python_wheel_task:
             package_name: sparksplit
             entry_point: sparksplit
@@ -56,4 +58,5 @@ resources:
               - --store=${var.store}
               - --output-table=${var.output_table}
               - --run-date={{job.parameters.run_date}}
-              - --fail-on=leak,psi>0.25
+              - --time-zone=UTC  # that of the schedule
+              - --fail-on=leak,drift

@@ -8,6 +8,7 @@ from sparksplit.version import __version__
 
 if TYPE_CHECKING:
     from sparksplit.api import compare, count, fit_bins, grow_tree, interactions, load, rank, score_history, select
+    from sparksplit.nightly.run import scheduled
     from sparksplit.results.binnings import Binning
     from sparksplit.results.comparisons import Comparison
     from sparksplit.results.counts import Counts
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from sparksplit.results.features import Feature
     from sparksplit.results.interactions import Interactions
     from sparksplit.results.labels import Branch
+    from sparksplit.results.nights import Night
     from sparksplit.results.rankings import Ranking
     from sparksplit.results.selections import Selection
     from sparksplit.results.splits import Split
@@ -30,6 +32,7 @@ __all__ = [
     "Feature",
     "FeatureBins",
     "Interactions",
+    "Night",
     "Ranking",
     "Selection",
     "SparksplitError",
@@ -48,6 +51,7 @@ __all__ = [
     "interactions",
     "load",
     "rank",
+    "scheduled",
     "score_history",
     "select",
 ]
@@ -59,6 +63,7 @@ _HOMES = (
     "results.features",
     "results.curves",
     "results.binnings",
+    "nightly.run",
 )
 
 

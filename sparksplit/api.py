@@ -42,7 +42,7 @@ from sparksplit.progress import announce
 from sparksplit.reports.progress import progress_in_notebook
 from sparksplit.results.binnings import Binning, binning_of
 from sparksplit.results.comparisons import Comparison, comparison_of
-from sparksplit.results.counts import Counts
+from sparksplit.results.counts import Counts, counts_of
 from sparksplit.results.interactions import Interactions
 from sparksplit.results.labels import Context, Outcomes
 from sparksplit.results.rankings import Ranking, ranking_of
@@ -388,16 +388,17 @@ def count(
     spark: Spark = None,
     **unknown: Never,
 ) -> Counts:
-    """Count rows per (feature, value, class) in one scan; or per (feature, value), with a continuous label's mean.
+    """Count rows per (feature, value, class); or per (feature, value), with a continuous label's mean.
 
-    Text files are typed, and the label is taken, as for the counts given as `like`, so that the two can be added and
-    compared. `data` and `spark` are as in `rank`.
+    Rows without a label are counted too, and for drift alone `label` may be left out. Text files are typed, and the
+    label is taken, as for the counts given as `like`, so that the two can be added and compared. `data` and `spark`
+    are as in `rank`.
     """
     given = options_among(locals(), unknown)
     if not isinstance(like, Counts | None):
         raise SparksplitError(f"like must be Counts, from count or load, not {type(like).__name__}.")
     plan = make_plan(data, given, FOR_COUNT, spark, like=like.tables.typed_columns if like else ())
-    plan = with_target(plan, like.tables.target if like else None)
+    plan = with_target(plan, like.tables.target if like and like.tables.labelled_rows else None)
     return Counts(count_tables(plan)[None], plan.notes, plan.dataset.inputs)
 
 
@@ -415,15 +416,7 @@ def load(
     Columns in `exclude` are not read. With a session, `store` means what it means to Spark.
     """
     announce("Reading the saved counts")
-    period = Period.of(Store(store, spark), last, end)
-    return Counts(
-        period.total([exclude] if isinstance(exclude, str) else exclude),
-        column_notes=tuple((None, note) for note in period.notes),
-        partitions=tuple(period.partitions),
-        saved_files=period.files,
-        missing_days=tuple(period.missing_days),
-        period=period,
-    )
+    return counts_of(Period.of(Store(store, spark), last, end), [exclude] if isinstance(exclude, str) else exclude)
 
 
 @documented
@@ -442,7 +435,7 @@ def compare(
     positive: Value = None,
     **unknown: Never,
 ) -> Comparison:
-    """Per feature: the change in its distribution, missing share, class rates or means, score and rank."""
+    """Per feature: the change in its distribution and missing share; with labels, in its rates, score and rank."""
     given = options_among(locals(), unknown)
     if not (isinstance(today, Counts) and isinstance(baseline, Counts)):
         raise SparksplitError("compare takes two Counts. Make them with count(data, label=...) or load(store).")

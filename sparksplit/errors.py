@@ -19,6 +19,14 @@ class RunFailure(SparksplitError):
     """Spark or the machine failed, through no mistake in the input."""
 
 
+class ChecksFailed(SparksplitError):
+    """A nightly run wrote its results, and some of its checks failed."""
+
+
+class NoRows(SparksplitError):
+    """The data, or the part of it that was asked for, is empty."""
+
+
 class NeedsSpark(SparksplitError):
     """Only Spark can do this, and the caller ruled Spark out."""
 

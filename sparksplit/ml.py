@@ -164,8 +164,8 @@ class SplitSelectorModel(Model, _Stage):
 class WoeEncoder(Estimator["WoeEncoderModel"], _FittingStage):
     """Fits bins to `inputCols` (default: all but the label), and adds `<feature>_woe` for each.
 
-    `options` go to `fit_bins`. With `outputCol`, the new columns also form one vector, in the order of the model's
-    `binning.features`.
+    `options` go to `fit_bins`. With `outputCol`, the new columns also form one vector, in the order of `inputCols`
+    and of the model's `binning.features`.
     """
 
     maxBins = _param("maxBins", "the most bins, beside special and missing values", TypeConverters.toInt)
@@ -209,6 +209,9 @@ class WoeEncoder(Estimator["WoeEncoderModel"], _FittingStage):
     def _fit(self, dataset: DataFrame) -> WoeEncoderModel:
         own: Json = {"max_bins": self.getMaxBins(), "min_bin": self.getMinBin(), "monotonic": self.getMonotonic()}
         binning = fit_bins(dataset, self.getLabelCol(), **own | self._given())
+        in_order = self.getInputCols() or [column.name for column in Frame.of(dataset, "").columns]
+        places = {name.casefold(): place for place, name in enumerate(in_order)}
+        binning = binning.only(sorted(binning.features, key=lambda name: places.get(name.casefold(), len(places))))
         model = WoeEncoderModel()
         return model._set_given(labelCol=self.getLabelCol(), outputCol=self.getOutputCol(), bins=binning.to_json())
 

@@ -30,6 +30,7 @@ OPTIONS = {
     ss.Counts.fit_bins: CHOOSING | {*names_in(["criterion", "rates", "bins"])},
     ss.Binning.transform: {"missing_values", *names_in(READING)} - {"table", "where"},
     ss.Binning.stability: {*names_in(READING)},
+    ss.scheduled: {*names_in([*FOR_COUNT, *FOR_SCORING])},
     ss.count: {*names_in(FOR_COUNT)},
     ss.compare: CHOOSING | SCORING,
     ss.score_history: CHOOSING | SCORING,

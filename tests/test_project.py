@@ -25,7 +25,8 @@ LAYERS = [
     "storage",
     "results",
     "api publishing",
-    "nightly ml __init__",
+    "nightly ml",
+    "__init__",
     "cli",
     "__main__",
 ]

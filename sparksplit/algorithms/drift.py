@@ -3,39 +3,33 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
-from sparksplit.counting.histograms import Totals
+from sparksplit.counting.histograms import Histogram, Totals
 from sparksplit.counting.request import ALL_ROWS
 from sparksplit.counting.tables import CountTables
 from sparksplit.limits import TIE
-from sparksplit.statistics.drift import drift
+from sparksplit.schema.values import Value
+from sparksplit.statistics.changes import FeatureChange, ScoreChange
+from sparksplit.statistics.classes.independence import log_p_of_table
+from sparksplit.statistics.drift import drift, rate_change
 from sparksplit.statistics.metrics import Metrics
-from sparksplit.statistics.tails import log_chi_square_tail, log_q_values, probability
+from sparksplit.statistics.tails import log_chi_square_tail, log_q_values
+from sparksplit.statistics.time_bound import moves_with_time
 
-FALSE_DISCOVERY_RATE = 0.01
-DRIFT_COLUMNS = [
-    *("feature", "psi", "psi_p_value", "missing_share", "baseline_missing_share", "missing_change", "missing_p_value"),
-    *("rate_change", "rate_p_value", "score", "baseline_score", "score_change", "score_p_value"),
-    *("rank", "baseline_rank", "rank_change", "drifted", "changes"),
-]
-_TESTS = {
-    "distribution": "psi_p_value",
-    "missing": "missing_p_value",
-    "rates": "rate_p_value",
-    "score": "score_p_value",
-}
+# With those of the label and of the row count, a stable night alarms under once in a hundred.
+FALSE_DISCOVERY_RATE, _LABEL_LEVEL = 0.005, 0.001
 _LUCK_NOISE = 4  # over the root of the rows: the most that luck adds to a score's noise
+_WORTH_A_LOOK = math.log(0.05)
 
 
 @dataclass(frozen=True)
 class Side:
-    """Today, or the baseline."""
+    """The labelled rows of today, or of the baseline."""
 
     tables: CountTables
     metrics: Mapping[str, Metrics]  # of the features that both periods have, best first
@@ -60,58 +54,64 @@ class Side:
         return 1 + surely_above, len(scores) - surely_below
 
 
-def drift_table(today: Side, baseline: Side, new: Sequence[str], gone: Sequence[str]) -> pd.DataFrame:
-    """A row per feature, drifted ones first."""
-    features = list(today.metrics)
-    rows = [_changes(name, today, baseline) for name in features]
-    log_ps = np.array([[row[column] for column in _TESTS.values()] for row in rows])
-    beyond_noise = log_q_values(log_ps.ravel()).reshape(log_ps.shape) < math.log(FALSE_DISCOVERY_RATE)
+def distribution_changes(
+    today: CountTables, baseline: CountTables, ids: Collection[str], days_of: Callable[[str], Sequence[Histogram]]
+) -> dict[str, FeatureChange]:
+    """Of the features that both have, which are harmonised. `days_of` gives the baseline's last days."""
+    changes = {}
+    for column in today.columns:
+        now, before = today.distribution(column.name), baseline.distribution(column.name)
+        if now is not None and before is not None:
+            own, names_rows = drift(now, before, column), column.name in ids
+            moves = own.log_p < _WORTH_A_LOOK and (
+                names_rows or moves_with_time(column, now, before, days_of(column.name))
+            )
+            changes[column.name] = FeatureChange(column, own, moves_with_time=moves, withheld=names_rows)
+    return changes
+
+
+def add_label_changes(changes: Mapping[str, FeatureChange], today: Side, baseline: Side, positive: Value) -> None:
+    features = [name for name in today.metrics if name in changes]
     (best, worst), (best_before, worst_before) = today.rank_range(features), baseline.rank_range(features)
     has_moved = (best > worst_before) | (best_before > worst)
-    baseline_ranks = {name: rank for rank, name in enumerate(baseline.metrics, 1)}
+    ranks_before = {name: rank for rank, name in enumerate((name for name in baseline.metrics if name in changes), 1)}
+    columns = {column.name: column for column in today.tables.columns}
+    for place, name in enumerate(features):
+        now, before = today.tables.overall(name), baseline.tables.overall(name)
+        assert now is not None and before is not None
+        scores = baseline.metrics[name].score, today.metrics[name].score
+        z = (scores[1] - scores[0]) / math.hypot(today.noise(name), baseline.noise(name))
+        ranks = ranks_before[name], place + 1
+        changes[name].rates = rate_change(now, before, columns[name], positive)
+        changes[name].scores = ScoreChange(scores, log_chi_square_tail(z**2, 1), ranks, bool(has_moved[place]))
 
-    records: list[Mapping[str, object]] = []
-    for place, (name, row) in enumerate(zip(features, rows, strict=True)):
-        changes = [test for test, is_beyond in zip(_TESTS, beyond_noise[place], strict=True) if is_beyond]
-        if has_moved[place]:
-            changes.append("rank")
-        p_values = {column: probability(row[column]) for column in _TESTS.values()}
-        ranks = {
-            "rank": place + 1,
-            "baseline_rank": baseline_ranks[name],
-            "rank_change": place + 1 - baseline_ranks[name],
-        }
-        records.append({"feature": name, **row, **p_values, **ranks, "drifted": bool(changes), "changes": changes})
-    records += [{"feature": name, "drifted": True, "changes": ["new"]} for name in new]
-    records += [{"feature": name, "drifted": True, "changes": ["gone"]} for name in gone]
-    table = pd.DataFrame(records, columns=DRIFT_COLUMNS)
-    return table.sort_values(["drifted", "psi"], ascending=False, kind="stable", ignore_index=True)
+
+def mark_beyond_noise(changes: Collection[FeatureChange]) -> None:
+    """Over all their tests together. Those of columns that move with time are judged apart, as they always pass."""
+    for moving in (False, True):
+        tests = [
+            (change, kind, log_p)
+            for change in changes
+            for kind, log_p in change.log_ps.items()
+            if (change.moves_with_time and kind != "missing") == moving
+        ]
+        log_qs = log_q_values(np.array([log_p for _, _, log_p in tests]))
+        for (change, kind, _), log_q in zip(tests, log_qs, strict=True):
+            if log_q < math.log(FALSE_DISCOVERY_RATE):
+                change.beyond_noise.add(kind)
+    # A rank moves whenever another feature's does, so alone it is no evidence about this one.
+    for change in changes:
+        if change.scores and change.scores.rank_has_moved and "score" in change.beyond_noise:
+            change.beyond_noise.add("rank")
 
 
 def label_has_changed(today: Totals, baseline: Totals) -> bool:
     both = today.statistic.combined([baseline.statistic])
     _, log_p = both.change(*(totals.statistic.aligned(totals.cells, both) for totals in (baseline, today)))
-    return log_p < math.log(FALSE_DISCOVERY_RATE)
+    return log_p < math.log(_LABEL_LEVEL)
 
 
-def _changes(feature: str, today: Side, baseline: Side) -> dict[str, float]:
-    """With logarithms in the place of p-values."""
-    now, before = today.tables.overall(feature), baseline.tables.overall(feature)
-    assert now is not None and before is not None
-    tests = drift(now, before)
-    score, baseline_score = today.metrics[feature].score, baseline.metrics[feature].score
-    z = (score - baseline_score) / math.hypot(today.noise(feature), baseline.noise(feature))
-    return {
-        "psi": tests.psi,
-        "psi_p_value": tests.distribution_log_p,
-        "missing_share": tests.missing_share,
-        "baseline_missing_share": tests.baseline_missing_share,
-        "missing_change": tests.missing_share - tests.baseline_missing_share,
-        "missing_p_value": tests.missing_log_p,
-        "rate_change": tests.rate_change,
-        "rate_p_value": tests.rate_log_p,
-        "score": score,
-        "baseline_score": baseline_score,
-        "score_change": score - baseline_score,
-        "score_p_value": log_chi_square_tail(z**2, 1),
-    }
+def labels_are_fewer(today: CountTables, baseline: CountTables) -> bool:
+    """Whether a larger share of the rows lacks one."""
+    rows = np.array([[own.labelled_rows, own.rows - own.labelled_rows] for own in (today, baseline)], float)
+    return rows[0, 1] / today.rows > rows[1, 1] / baseline.rows and log_p_of_table(rows) < math.log(_LABEL_LEVEL)

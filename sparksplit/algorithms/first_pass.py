@@ -15,7 +15,7 @@ from sparksplit.counting.histograms import CategoricalHistogram, Histogram, Tota
 from sparksplit.counting.packing import Mergeable
 from sparksplit.counting.request import ALL_ROWS, Group, Key, Request, Result, ScanResult
 from sparksplit.engines.datasets import Dataset
-from sparksplit.errors import SparksplitError, counted
+from sparksplit.errors import NoRows, SparksplitError, counted
 from sparksplit.limits import MAX_ROWS
 from sparksplit.options.table import Options
 from sparksplit.schema.cells import ROWS, rows_in
@@ -74,12 +74,13 @@ def has_same_rows(cells: np.ndarray, totals: Totals) -> bool:
 
 def check_totals(totals: Mapping[Group, Totals], request: Request, options: Options) -> None:
     """Tasks have checked the limits on the rows that each saw. This checks the whole."""
-    label = request.target.label
-    if not any(own.rows for own in totals.values()):
+    label, has_rows = request.target.label, any(own.rows for own in totals.values())
+    totals = {group: own for group, own in totals.items() if group.part == "labelled"}
+    if not has_rows:
         if label and any(own.unlabelled for own in totals.values()):
             raise SparksplitError(f"There are no rows to rank: the label {label.name!r} is missing in every one.")
         condition = f" where {options.where}" if options.where else ""
-        raise SparksplitError(f"The data has no rows{condition}.")
+        raise NoRows(f"The data has no rows{condition}.")
     whole = totals.get(ALL_ROWS) or Totals.merged([own for group, own in totals.items() if not group.segment])
     check_size(request, totals, whole.statistic)
     if whole.rows >= MAX_ROWS:

@@ -26,10 +26,12 @@ def _label_request(plan: Plan) -> Request:
     return Request(LabelledRows(target.label, target.weight, target.frequency), (target.label,))
 
 
-def label_histogram(plan: Plan) -> NumericHistogram:
-    """Of an ordered label, as if it were a feature."""
+def label_histogram(plan: Plan) -> NumericHistogram | None:
+    """Of an ordered label, as if it were a feature. None if no row has one, which only counting can do without."""
     request = _label_request(plan)
     result = plan.dataset.for_narrow(request).scan("Looking at the label", request, as_counted)
+    if not result.features and not plan.options.label_bins:
+        return None
     check_totals(result.totals, request, plan.options)
     (histogram,) = result.features.values()
     assert isinstance(histogram, NumericHistogram)
@@ -40,7 +42,9 @@ def with_label_classes(plan: Plan) -> Plan:
     label, classes = plan.target.label, plan.options.label_bins
     if not (label and classes):
         return plan
-    quantiles = _QuantileRefinement(Key(ALL_ROWS, label.name), label_histogram(plan), classes)
+    first = label_histogram(plan)
+    assert first is not None
+    quantiles = _QuantileRefinement(Key(ALL_ROWS, label.name), first, classes)
     run_passes(plan.dataset, _label_request(plan), quantiles)
 
     histogram = quantiles.histogram

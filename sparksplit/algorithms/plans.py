@@ -76,6 +76,7 @@ def make_plan(
     day: str | None = None,
     inherited: Given | None = None,
     like: Sequence[Column] = (),
+    may_be_gone: Collection[str] = (),
 ) -> Plan:
     """`inherited` options were given for other data, and need not apply to this. Text is read `like` its columns."""
     options, problems = read_options({**(inherited or {}), **given}, groups)
@@ -87,6 +88,8 @@ def make_plan(
         if not problems or isinstance(error, NeedsSpark | RunFailure):
             raise
         raise together([*problems, str(error)]) from error.__cause__
+    present = {name.casefold() for column in dataset.source.columns for name in (column.name, column.path[0])}
+    options = options.without_columns([name for name in may_be_gone if name.casefold() not in present])
     options = options.spelled_as([column.name for column in dataset.source.columns])
     resolver = Resolver(dataset.source.columns, options, problems)
     roles = {role: getattr(options, role) for role in ("label", "weight", "frequency", "by", "entity")}

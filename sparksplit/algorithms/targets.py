@@ -25,6 +25,8 @@ from sparksplit.statistics.means.target import MeanTarget
 def with_target(plan: Plan, like: Target | None = None) -> Plan:
     """The plan with its criterion settled, after at most one scan of the label. `like` is that of earlier counts."""
     options, target = plan.options, plan.target
+    if target.label is None:
+        return plan
     if options.criterion == "auto":
         is_number = plan.needs_label_scan and (isinstance(like, MeanTarget) or _is_continuous(plan, like is not None))
         options = replace(options, criterion="variance" if is_number else "entropy")
@@ -41,7 +43,8 @@ def _is_continuous(plan: Plan, had_classes: bool) -> bool:
         may_drop_rows = plan.target.weight or plan.target.frequency
         if has_many is False or (has_many and not may_drop_rows):
             return has_many
-    histogram = label_histogram(plan)
+    if (histogram := label_histogram(plan)) is None:
+        return False
     if len(histogram) > MAX_CLASSES or not histogram.single_valued.all():
         return True
     if had_classes and whole_numbers(histogram, plan.target.label) is not None:
@@ -51,6 +54,7 @@ def _is_continuous(plan: Plan, had_classes: bool) -> bool:
 
 def settled_criterion(parts: Sequence[CountTables], options: Options) -> Options:
     """For counts that are harmonised, by the rule that would apply to all their rows."""
+    parts = [part for part in parts if part.labelled_rows] or [parts[0].labelled()]
     target = parts[0].target
     assert target.label
     if isinstance(target, MeanTarget):
@@ -69,5 +73,6 @@ def settled_criterion(parts: Sequence[CountTables], options: Options) -> Options
 
 
 def suited_to(tables: CountTables, options: Options) -> CountTables:
-    """For a settled criterion."""
+    """What can be scored of them, under a settled criterion."""
+    tables = tables.labelled()
     return as_moments(tables) if options.criterion == "variance" else tables

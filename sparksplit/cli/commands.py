@@ -9,7 +9,7 @@ from functools import partial
 import sparksplit as ss
 from sparksplit.cli.invocations import Invocation
 from sparksplit.errors import SparksplitError
-from sparksplit.nightly import DEFAULT_WINDOW, NightlyRun, run_dates
+from sparksplit.nightly.schedule import DEFAULT_WINDOW, schedule_problems
 from sparksplit.options.table import (
     FOR_BINS,
     FOR_COUNT,
@@ -23,7 +23,7 @@ from sparksplit.options.table import (
     read_options,
 )
 from sparksplit.progress import announce
-from sparksplit.publishing import Days, Publisher, segment_records
+from sparksplit.publishing import Days, publish, segment_records
 from sparksplit.reports.layout import wrapped
 from sparksplit.reports.terminal import TOP, history_text
 from sparksplit.reports.words import left_out_lines, printable, rows_line
@@ -34,6 +34,7 @@ from sparksplit.storage.periods import as_day
 from sparksplit.storage.records import Record
 from sparksplit.storage.store import Store, partition_name
 
+_SCHEDULE = {"window": DEFAULT_WINDOW, "baseline": None, "label_delay": 0, "time_zone": None}
 _COUNTING = [name for name in names_in(FOR_COUNT) if name not in ("features", "exclude", "label", "criterion")]
 
 
@@ -45,19 +46,20 @@ def rank(run: Invocation) -> list[str]:
     if not run.get("store"):
         run.forbid(("last", "end"), "without --store")
         run.check(FOR_RANK)
-        publisher = Publisher(run.outputs(run.get("label")), checks)
+        outputs = run.outputs(run.get("label"))
         ranking, window = ss.rank(run.data, spark=run.spark, **run.options()), None
     else:
         reading = names_in(READING) if run.paths or run.get("table") else []
         run.forbid([name for name in (*_COUNTING, "label_bins", "entity") if name not in reading], "to saved counts")
         run.check(FOR_SCORING)
         counts = _loaded(run, run.get("last"), run.get("end"))
-        publisher = Publisher(run.outputs(counts.label), checks)
+        outputs = run.outputs(counts.label)
         options = {name: value for name, value in run.options().items() if name not in ("label", "exclude")}
         ranking, window = counts.rank(run.data, spark=run.spark if reading else None, **options), _days(counts)
-    failed = publisher.publish(ranking, run_date or (window[1] if window else date.today()), window)
+    failed = failures(checks, ranking, None)
+    publish(outputs, run_date or (window[1] if window else date.today()), window, ranking, None, failed)
     _show_ranking(run, ranking)
-    return failed
+    return list(map(str, failed))
 
 
 def _checks(run: Invocation, can_compare: bool, can_rank: bool = True) -> list[Check]:
@@ -68,7 +70,7 @@ def _checks(run: Invocation, can_compare: bool, can_rank: bool = True) -> list[C
 
 def _loaded(run: Invocation, last: int | None, end: str | date | None) -> ss.Counts:
     counts = ss.load(run.get("store"), last, end, exclude=run.get("exclude", ()), spark=run.spark)
-    if run.get("label", counts.label).casefold() != counts.label.casefold():
+    if counts.label and run.get("label", counts.label).casefold() != counts.label.casefold():
         raise SparksplitError(f"The store was counted for the label {counts.label!r}, not {run.get('label')!r}.")
     return counts
 
@@ -81,21 +83,21 @@ def _days(counts: ss.Counts) -> Days | None:
     return min(days), max(days)
 
 
-def _show_ranking(run: Invocation, ranking: ss.Ranking, comparison: ss.Comparison | None = None) -> None:
+def _show_ranking(run: Invocation, ranking: ss.Ranking) -> None:
     if run.get("report"):
         announce("Writing the report")
         ranking.to_html(run.get("report"))
-    blocks = bool(sys.stdout) and sys.stdout.isatty() and "utf" in (sys.stdout.encoding or "").lower()
-
-    def table() -> str:
-        text = ranking.to_text(run.get("top", TOP), blocks)
-        return f"{text}\n\n{comparison.to_text(run.get('top', TOP))}" if comparison else text
-
-    def records() -> list[Record]:
-        return [record for _, record in segment_records(ranking)] if ranking.options.by else ranking.records()
-
     left_out = [f"Counted {rows_line(ranking.context.label_summary)}."] if ranking.unlabelled_rows else []
-    run.show(table, ranking.to_json, records, [*left_out, *ranking.notes])
+    text = partial(ranking.to_text, run.get("top", TOP), _draws_blocks())
+    run.show(text, ranking.to_json, partial(_records, ranking), [*left_out, *ranking.notes])
+
+
+def _draws_blocks() -> bool:
+    return bool(sys.stdout) and sys.stdout.isatty() and "utf" in (sys.stdout.encoding or "").lower()
+
+
+def _records(ranking: ss.Ranking) -> list[Record]:
+    return [record for _, record in segment_records(ranking)] if ranking.options.by else ranking.records()
 
 
 def explain(run: Invocation) -> list[str]:
@@ -201,7 +203,7 @@ def count(run: Invocation) -> list[str]:
     earlier = Store(run.get("store"), run.spark).prepare(options, run.inputs, replaced=[run.get("partition")])
     counts = ss.count(run.data, spark=run.spark, like=ss.Counts(earlier) if earlier else None, **run.options())
     counts.save(run.get("store"), run.get("partition"), spark=run.spark)
-    saved = f"Saved {run.get('partition')}: {counts.rows:,} rows, {len(counts.features):,} features."
+    saved = f"Saved {run.get('partition')}: {counts.tables.rows:,} rows, {len(counts.features):,} features."
     run.print("\n".join(wrapped([saved, *counts.notes])))
     return []
 
@@ -230,7 +232,7 @@ def compare(run: Invocation) -> list[str]:
     if run.get("report"):
         comparison.to_html(run.get("report"))
     run.show(lambda: comparison.to_text(run.get("top", TOP)), comparison.to_json, comparison.records, comparison.notes)
-    return failures(checks, [], comparison.records())
+    return list(map(str, failures(checks, None, comparison)))
 
 
 def history(run: Invocation) -> list[str]:
@@ -257,22 +259,18 @@ def scheduled(run: Invocation) -> list[str]:
     run.require("date_column", "store", "run_date")
     if bool(run.get("path")) == bool(run.get("table")):
         run.problems.append("Give the data as path or as table, and not both.")
-    days: list[date] = []
-    with run.collecting():
-        days = run_dates(str(run.get("run_date"))) if "run_date" in run.values else []
-    checks = _checks(run, can_compare=True)
+    own = {name: run.get(name, default) for name, default in _SCHEDULE.items()}
+    run.problems += schedule_problems(run.get("date_column", "day"), run.get("run_date", "yesterday"), *own.values())
+    _checks(run, can_compare=True)
     run.check((*FOR_COUNT, *FOR_SCORING))
-    result = NightlyRun(
-        data=run.get("path") or None,
-        inputs=run.inputs,
-        date_column=run.get("date_column"),
-        days=days,
-        store=run.get("store"),
-        window=run.get("window", DEFAULT_WINDOW),
-        counting=run.options(FOR_COUNT),
-        scoring=run.options(FOR_SCORING),
-        publisher=Publisher(run.outputs(run.get("label")), checks),
-        spark=run.spark,
-    ).run()
-    _show_ranking(run, result.ranking, result.comparison)
-    return result.failures
+
+    passed_on = ("date_column", "store", "run_date", "fail_on", "output", "output_table", "report")
+    settings = own | {name: run.get(name) for name in passed_on if name in run.values}
+    night = ss.scheduled(run.get("path") or None, spark=run.spark, **settings, **run.options())
+
+    def records() -> list[Record]:
+        return _records(night.ranking) if night.ranking else night.comparison.records() if night.comparison else []
+
+    notes = [*night.notes, *(night.ranking.notes if night.ranking else ())]
+    run.show(lambda: night.to_text(run.get("top", TOP), _draws_blocks()), night.to_json, records, notes)
+    return night.failures

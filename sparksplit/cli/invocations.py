@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +17,14 @@ from sparksplit.options.commands import COMMANDS, SETTINGS, library_options
 from sparksplit.options.expected import TEXT, Expected, one_of, whole
 from sparksplit.options.table import names_in, read_options
 from sparksplit.progress import announce
+from sparksplit.publishing import check_apart, checked_outputs
 from sparksplit.reports.spreadsheets import csv_text
 from sparksplit.reports.words import printable
 from sparksplit.sources.locations import locate
 from sparksplit.sources.spark.sessions import session_for, start_session
-from sparksplit.storage.documents import BINS, REPORT, TREE, document_location
+from sparksplit.storage.documents import BINS, REPORT, TREE
 from sparksplit.storage.records import Record
-from sparksplit.storage.sinks import Output, TableOutput, path_output
-from sparksplit.storage.writer import check_outside
+from sparksplit.storage.sinks import Output
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -78,7 +77,7 @@ class Invocation:
         """Raise every mistake so far, with those in the library's options, before any work."""
         for name in set(COMMANDS[self.command].settings) & self.values.keys():
             expected = one_of(*formats) if name == "format" else _EXPECTED.get(SETTINGS[name].form)
-            if expected and not expected.accepts(self.values[name]):
+            if name not in ("window", "label_delay") and expected and not expected.accepts(self.values[name]):
                 self.problems.append(f"{name} must be {expected.description}, not {self.values[name]!r}.")
         if self.get("master") and self.get("remote"):
             self.problems.append("Give --master or --remote, not both.")
@@ -88,22 +87,11 @@ class Invocation:
         option_problems = read_options(self.options(groups), groups)[1]
         if self.problems or option_problems:
             raise_together(self.problems + (self._column_problems(groups) or option_problems))
-        self._check_apart()
+        if places := {name: self.get(name) for name in ("store", "output", "report") if self.get(name)}:
+            check_apart(places, self.session if places.keys() - {"report"} else None)
         for name, document in (("report", REPORT), ("save", BINS if self.command == "bins" else TREE)):
             if self.get(name):
                 document.check(self.get(name), self.inputs)
-
-    def _check_apart(self) -> None:
-        """A store or a folder of results may hold nothing else, or the next run would refuse it."""
-        given = [name for name in ("store", "output", "report") if self.get(name)]
-        places = {name: str(locate(self.get(name), self.session)) for name in given if name != "report"}
-        if "report" in given:
-            places["report"] = str(document_location(self.get("report")))
-        for inner, outer in permutations(places, 2):
-            if f"{places[inner]}/".startswith(f"{places[outer]}/"):
-                raise SparksplitError(
-                    f"--{inner} lies inside --{outer}, which must hold nothing else. Choose another location."
-                )
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -114,22 +102,8 @@ class Invocation:
     def session(self) -> SparkSession | None:
         return session_for(self.spark)
 
-    def outputs(self, label: str) -> list[Output]:
-        """Refuses, before any scan, a location that holds something else."""
-        outputs: list[Output] = []
-        if self.get("output"):
-            with self.collecting():
-                at_path = path_output(self.get("output"), self.session)
-                check_outside(at_path.location, self.inputs)
-                outputs.append(at_path)
-        if self.get("output_table"):
-            assert self.spark
-            outputs.append(TableOutput(self.spark, self.get("output_table")))
-        for output in outputs:
-            with self.collecting():
-                output.check(label)
-        raise_together(self.problems)
-        return outputs
+    def outputs(self, label: str | None) -> list[Output]:
+        return checked_outputs(self.get("output"), self.get("output_table"), label, self.inputs, self.session)
 
     def _column_problems(self, groups: Collection[str]) -> list[str]:
         """The data's columns are checked too, where that needs no Spark."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -36,7 +37,7 @@ def main(arguments: Sequence[str] | None = None, spark_defaults: Path | None = N
 
 
 def _run(arguments: Sequence[str], spark_defaults: Path | None) -> list[str]:
-    parsed, unknown = build_parser().parse_known_args(arguments or ["--help"])
+    parsed, unknown = build_parser().parse_known_args(_with_negatives_joined(arguments) or ["--help"])
     written = vars(parsed)
     command, paths = written.pop("command"), written.pop("paths", [])
     flags = [f"--{name.replace('_', '-')}" for name in (*library_options(command), *COMMANDS[command].settings)]
@@ -55,6 +56,17 @@ def _run(arguments: Sequence[str], spark_defaults: Path | None) -> list[str]:
     if invocation.output_error and not failures:
         raise RunFailure(f"The results could not be printed: {invocation.output_error.strerror}.")
     return failures
+
+
+def _with_negatives_joined(arguments: Sequence[str]) -> list[str]:
+    """argparse takes a list such as -1,-2 for an option of its own."""
+    words: list[str] = []
+    for word in arguments:
+        if words and re.fullmatch(r"--[\w-]+", words[-1]) and re.match(r"-\.?\d", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
 
 
 def _report(lines: Sequence[str]) -> None:

@@ -20,6 +20,11 @@ class Windows:
     high: np.ndarray
     shifts: np.ndarray
 
+    @classmethod
+    def of_every_value(cls, low: np.ndarray, high: np.ndarray) -> Windows:
+        """One window over all these bins, under which a merge joins only those that overlap."""
+        return cls(low.min(keepdims=True), high.max(keepdims=True), np.zeros(1, np.int64))
+
     def spans(self) -> list[tuple[int, int]]:
         """A few ranges that cover all the windows, leaving out the widest gaps."""
         gaps = self.low[1:].astype(np.float64) - self.high[:-1].astype(np.float64)
@@ -62,10 +67,11 @@ def gathered_bins(
     else:
         shift = max(shift, fitting_shift(low))
         floors = low >> shift
-    is_first = np.ones(len(low), bool)
-    np.not_equal(floors[1:], floors[:-1], out=is_first[1:])
+    # Pieces that were cut on different grids may overlap, and then become one bin.
+    reach, is_first = np.maximum.accumulate(high.take(order)), np.ones(len(low), bool)
+    is_first[1:] = (floors[1:] != floors[:-1]) & (low[1:] > reach[:-1])
     slots = np.empty(len(low), np.intp)
     slots[order] = np.cumsum(is_first) - 1
     firsts = np.flatnonzero(is_first)
     lasts = np.append(firsts[1:], len(low)) - 1
-    return slots, low.take(firsts), np.maximum.accumulate(high.take(order)).take(lasts), shift
+    return slots, low.take(firsts), reach.take(lasts), shift

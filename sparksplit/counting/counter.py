@@ -69,14 +69,14 @@ def _counted(
     budget = held_bytes // 3 if request.buckets else held_bytes  # adding large categories takes room of its own
     for chunk in chunks((_prefiltered(batch, request, features) for batch in batches), chunk_rows(request)):
         labelled = LabelledChunk(chunk, request.target, request.entity)
-        grouped = labelled.grouped(request.grouping)
+        grouped = labelled.grouped(request.grouping, request.with_unlabelled)
         # A later pass has windows of its own for the segments' rows together.
         if isinstance(request.grouping, BySegment) and request.segment and request.only is not None:
-            grouped |= labelled.grouped(replace(request.grouping, segment=None))
+            grouped |= labelled.grouped(replace(request.grouping, segment=None), request.with_unlabelled)
         if not grouped:
             continue
         groups.update(grouped)
-        statistics += [rows.statistic for rows, _ in grouped.values()]
+        statistics += [rows.statistic for group, (rows, _) in grouped.items() if group.part == "labelled"]
         statistics = [statistics[0].combined(statistics[1:])]
         check_size(request, groups, statistics[0])
         if with_totals:

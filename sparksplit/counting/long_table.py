@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.types as types
 
 from sparksplit.counting.histograms import Histogram
-from sparksplit.counting.request import ALL_ROWS
+from sparksplit.counting.request import ALL_ROWS, DETAIL
 from sparksplit.counting.tables import CountTables
 from sparksplit.schema.arrays import array_of, keys_from_array
 from sparksplit.schema.cells import ROWS, WEIGHT
@@ -19,32 +19,34 @@ from sparksplit.schema.values import python_values, value_text
 def long_table(tables: CountTables) -> pa.Table:
     """With segments, each has its own rows, which add up to the whole."""
     label, segment = tables.target.label, tables.segment
-    assert label
-    statistic = tables.totals[ALL_ROWS].statistic
+    has_means = ALL_ROWS in tables.totals and not tables.totals[ALL_ROWS].statistic.strata
     schema = {"feature": pa.string(), "value": pa.string()}
-    schema |= {"class": label.type, "rows": pa.int64()} if statistic.strata else {"rows": pa.int64()}
+    schema |= {"rows": pa.int64()} if has_means else {"class": label.type if label else pa.string(), "rows": pa.int64()}
     if tables.target.weight:
         schema["weight"] = pa.float64()
-    if not statistic.strata:
+    if has_means:
         schema |= {"mean": pa.float64(), "std": pa.float64()}
     schema |= {"low": pa.float64(), "high": pa.float64()}
     if segment:
         schema = {"segment": array_of([], segment.type).type} | schema
 
     places = {column.name: (place, column) for place, column in enumerate(tables.columns)}
-    keys = [key for key in tables.histograms if bool(key.group.segment) == bool(segment)]
+    keys = [key for key in tables.histograms if bool(key.group.segment) == bool(segment) and key.group != DETAIL]
     pieces = [pa.schema(schema).empty_table()]
-    for key in sorted(keys, key=lambda key: (key.group.sort_key, places[key.feature][0])):
-        arrays = _arrays(tables.histograms[key], places[key.feature][1], label)
+    for key in sorted(keys, key=lambda key: (key.group.sort_key, places[key.feature][0], key.group.part)):
+        arrays = _arrays(
+            tables.histograms[key], places[key.feature][1], label if key.group.part == "labelled" else None
+        )
         if segment and key.group.segment:
             arrays["segment"] = array_of([key.group.segment.value], segment.type).take(
                 np.zeros(len(arrays["rows"]), np.intp)
             )
-        pieces.append(pa.table({name: arrays[name] for name in schema}))
+        length = len(arrays["rows"])
+        pieces.append(pa.table({name: arrays.get(name, pa.nulls(length, kind)) for name, kind in schema.items()}))
     return pa.concat_tables(pieces).combine_chunks()
 
 
-def _arrays(histogram: Histogram, column: Column, label: Column) -> dict[str, pa.Array]:
+def _arrays(histogram: Histogram, column: Column, label: Column | None) -> dict[str, pa.Array]:
     histogram = histogram.sorted()
     cells = histogram.with_missing()
     bins, strata = np.nonzero(cells[ROWS].T)
@@ -57,7 +59,9 @@ def _arrays(histogram: Histogram, column: Column, label: Column) -> dict[str, pa
         lows, highs = _texts(values["low"]), _texts(values["high"])
         texts = pc.if_else(pc.equal(lows, highs), lows, pc.binary_join_element_wise(lows, highs, " to "))
         low, high = _doubles(values["low"]), _doubles(values["high"])
-    if histogram.statistic.strata:
+    if label is None:
+        about_label = {}
+    elif histogram.statistic.strata:
         about_label = {"class": array_of(histogram.statistic.strata, label.type).take(strata)}
     else:
         about_label = {name: pa.array(one[bins]) for name, one in histogram.statistic.bin_columns(cells, None).items()}

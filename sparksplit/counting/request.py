@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, tzinfo
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from sparksplit.counting.bins import Windows
 from sparksplit.counting.histograms import Totals
@@ -29,6 +29,8 @@ class Group(NamedTuple):
     day: date | None = None
     segment: Segment | None = None
     node: NodePath = ROOT
+    # Kept counts also have the rows without a label; and all rows alone, in "detail", where a number is crowded.
+    part: Literal["labelled", "unlabelled", "detail"] = "labelled"
 
     @property
     def across_segments(self) -> Group:
@@ -41,7 +43,7 @@ class Group(NamedTuple):
         return value is None, value
 
 
-ALL_ROWS = Group()
+ALL_ROWS, UNLABELLED, DETAIL = Group(), Group(part="unlabelled"), Group(part="detail")
 
 
 class Key(NamedTuple):
@@ -101,6 +103,7 @@ class Request:
     most_histogram_classes: int = MAX_HISTOGRAM_CLASSES
     pairs: Pairs | None = None  # in the place of a histogram per feature
     rules: Mapping[str, Rule] = field(default_factory=dict)  # count these features by branch, not by value
+    with_unlabelled: bool = False  # count the rows without a label too, in groups of their own
     entity: Column | None = None  # count apart in each fold of its values
 
     @property

@@ -88,7 +88,9 @@ class LabelledChunk:
             layers = [rows, rows * self._column_of("weight", target.weight)] if target.weight else [rows]
             self._amounts = np.stack(layers)
 
-    def grouped(self, grouping: BySegment | ByNode | None) -> dict[Group, tuple[Rows, Totals]]:
+    def grouped(
+        self, grouping: BySegment | ByNode | None, with_unlabelled: bool = False
+    ) -> dict[Group, tuple[Rows, Totals]]:
         width = len(self._names) + 1  # each group's last slot is for rows without a label
         groups, slots = [ALL_ROWS], self._strata
         if grouping:
@@ -105,6 +107,8 @@ class LabelledChunk:
             own_bounds = bounds[place * width : (place + 1) * width + 1]
             if own_bounds[0] < own_bounds[-1]:
                 arranged[group] = self._arranged(order, own_bounds)
+            if with_unlabelled and own_bounds[-2] < own_bounds[-1]:
+                arranged[group._replace(part="unlabelled")] = self._unlabelled(order[own_bounds[-2] : own_bounds[-1]])
         return arranged
 
     def _arranged(self, order: np.ndarray, slot_bounds: np.ndarray) -> tuple[Rows, Totals]:
@@ -123,6 +127,12 @@ class LabelledChunk:
             return rows, Totals(statistic, rows.totals(), self._rows_at(unlabelled))
         by_fold, nameless = rows.totals(), labelled[self._without_entity.take(labelled)]
         return rows, Totals(statistic, by_fold.sum(-1), self._rows_at(unlabelled), by_fold, self._rows_at(nameless))
+
+    def _unlabelled(self, places: np.ndarray) -> tuple[Rows, Totals]:
+        amounts, bounds = None if self._amounts is None else self._amounts.take(places, 1), np.array([0, len(places)])
+        statistic, amounts = self._target.without_label.counted([None], bounds, amounts, None)
+        rows = Rows(statistic, places, bounds, amounts)
+        return rows, Totals(statistic, rows.totals(), 0)
 
     def _rows_at(self, places: np.ndarray) -> int:
         return len(places) if self._amounts is None else int(self._amounts[ROWS].take(places).sum())

@@ -52,6 +52,11 @@ class Target(ABC):
     def columns(self) -> list[Column]:
         return [column for column in (self.label, self.weight, self.frequency) if column]
 
+    @property
+    @abstractmethod
+    def without_label(self) -> Target:
+        """That counts the same rows alone."""
+
     @abstractmethod
     def read(self, chunk: pa.Table) -> Labels: ...
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from sparksplit.counting.distributions import rows_alone
 from sparksplit.counting.histograms import Histogram, Totals
-from sparksplit.counting.request import ALL_ROWS, Group, Key
+from sparksplit.counting.request import ALL_ROWS, DETAIL, UNLABELLED, Group, Key
 from sparksplit.counting.statistic import Target
+from sparksplit.errors import SparksplitError
 from sparksplit.options.table import Options
 from sparksplit.schema.columns import Column
 
@@ -21,6 +23,8 @@ class CountTables:
     histograms: dict[Key, Histogram]
     origin: str = ""  # what messages call them
     left_out: frozenset[str] = frozenset()  # columns that name rows, and so were not saved
+    time_zone: str | None = None  # in which a day was cut
+    has_ended: bool = True  # of that day, when it was counted
 
     @property
     def nbytes(self) -> int:
@@ -31,8 +35,42 @@ class CountTables:
         return [column.name for column in self.columns]
 
     def overall(self, feature: str) -> Histogram | None:
-        """Of all rows; None for a column that was not counted."""
+        """Of all the rows with a label; None if there are none, or for a column that was not counted."""
         return self.histograms.get(Key(ALL_ROWS, feature))
+
+    def distribution(self, feature: str) -> Histogram | None:
+        """Of all rows, with a label or not, in the most detail that there is."""
+        if (detail := self.histograms.get(Key(DETAIL, feature))) is not None:
+            return detail
+        found = (self.histograms.get(Key(group, feature)) for group in (ALL_ROWS, UNLABELLED))
+        parts = [rows_alone(part, self.target) for part in found if part is not None]
+        return type(parts[0]).merged(parts) if parts[1:] else parts[0] if parts else None
+
+    def has_values(self, feature: str) -> bool:
+        return any(len(self.histograms.get(Key(group, feature)) or ()) for group in (ALL_ROWS, UNLABELLED))
+
+    @property
+    def labelled_rows(self) -> int:
+        return self.totals[ALL_ROWS].rows if ALL_ROWS in self.totals else 0
+
+    @property
+    def rows(self) -> int:
+        """All of them. Formats 1 and 2 kept only the number of those without a label."""
+        return sum(own.rows + own.unlabelled for group, own in self.totals.items() if group in (ALL_ROWS, UNLABELLED))
+
+    def labelled(self) -> CountTables:
+        """What can be scored, with the number of the other rows in its totals."""
+        if not self.labelled_rows:
+            label = self.target.label
+            cause = f"no row of them has a {label.name!r}" if label else "they were counted without a label"
+            raise SparksplitError(f"These counts can be compared but not scored: {cause}. Count rows that have one.")
+        totals = {}
+        for group, own in self.totals.items():
+            if group.part == "labelled":
+                others = self.totals.get(group._replace(part="unlabelled"))
+                totals[group] = replace(own, unlabelled=own.unlabelled + (others.rows if others else 0))
+        histograms = {key: histogram for key, histogram in self.histograms.items() if key.group in totals}
+        return replace(self, totals=totals, histograms=histograms)
 
     @property
     def role_columns(self) -> dict[str, Column | None]:
@@ -47,7 +85,7 @@ class CountTables:
     @property
     def typed_columns(self) -> list[Column]:
         """Those that new text should be read like: a column with no values has no type to keep."""
-        features = [column for column in self.columns if len(self.overall(column.name) or ())]
+        features = [column for column in self.columns if self.has_values(column.name)]
         return [*filter(None, self.role_columns.values()), *features]
 
     def called(self, name: str) -> CountTables:
@@ -59,13 +97,16 @@ class CountTables:
         histograms = {key: histogram for key, histogram in self.histograms.items() if key.feature in features}
         return replace(self, columns=columns, histograms=histograms)
 
+    def without(self, features: Collection[str]) -> CountTables:
+        return self.only(set(self.features).difference(features))
+
     def without_ids(self, ids: frozenset[str]) -> CountTables:
-        others = set(self.features) - ids
-        return replace(self.only(others), left_out=self.left_out | ids)
+        return replace(self.without(ids), left_out=self.left_out | ids)
 
     def without_segments(self) -> CountTables:
-        histograms = {key: histogram for key, histogram in self.histograms.items() if key.group == ALL_ROWS}
-        return replace(self, segment=None, totals={ALL_ROWS: self.totals[ALL_ROWS]}, histograms=histograms)
+        histograms = {key: histogram for key, histogram in self.histograms.items() if not key.group.segment}
+        totals = {group: own for group, own in self.totals.items() if not group.segment}
+        return replace(self, segment=None, totals=totals, histograms=histograms)
 
     def as_counted(self, options: Options) -> Options:
         """With the options that these rows were counted with."""

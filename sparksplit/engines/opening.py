@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from sparksplit.engines.datasets import Dataset, Engine
 from sparksplit.engines.local import LocalEngine
-from sparksplit.errors import NeedsSpark, SparksplitError, without_credentials
+from sparksplit.errors import NeedsSpark, NoRows, SparksplitError, without_credentials
 from sparksplit.options.table import Options
 from sparksplit.progress import announce
 from sparksplit.schema.columns import Column
@@ -172,7 +172,7 @@ class _Opener:
         ):
             files = pruning.surviving(files, keys)
             if not files:
-                raise SparksplitError(f"There are no rows where {where}: no partition meets that condition.")
+                raise NoRows(f"There are no rows where {where}: no partition meets that condition.")
         mapper = _surveyor(engine, listing)
         if listing.format in TEXT_FORMATS:
             source = text_source(

@@ -55,10 +55,14 @@ SETTINGS = {
     "config": Setting("text", "a YAML file of these settings; flags override it"),
     "path": Setting("list", "the data, where it is not a catalog table"),
     "date_column": Setting("text", "the column that says which day a row belongs to"),
-    "window": Setting("number", "the number of days to rank (default: 30)"),
+    "window": Setting("number", "the number of days to rank, and to check the run date against (default: 30)"),
+    "baseline": Setting("text", "check the run date against these days instead: FIRST..LAST"),
+    "label_delay": Setting("number", "how many days a row's label takes to arrive (default: 0)"),
+    "time_zone": Setting("text", "where a day starts and ends (default: the store's, or Spark's, or UTC)"),
 }
 _SPARK = ("master", "remote")
 _PUBLISHING = ("report", "output", "output_table", "run_date", "fail_on")
+_SCHEDULE = ("window", "baseline", "label_delay", "time_zone")
 _WINDOW = ("store", "last", "end")
 
 COMMANDS = {
@@ -96,9 +100,9 @@ COMMANDS = {
     ),
     "history": Command("show a store's scores over time", FOR_SCORING, ("format", "top", *_WINDOW)),
     "scheduled": Command(
-        "count a day (or --run-date FIRST..LAST), save it, rank the window and compare it with the one before",
+        "count a day (or --run-date FIRST..LAST), save it, check it for drift, and rank the window",
         (*FOR_COUNT, *FOR_SCORING),
-        ("config", "path", "date_column", "store", "window", *_SPARK, "format", "top", *_PUBLISHING),
+        ("config", "path", "date_column", "store", *_SCHEDULE, *_SPARK, "format", "top", *_PUBLISHING),
     ),
 }
 

@@ -173,6 +173,19 @@ class Options:
         naming += [name for name in _PER_COLUMN if isinstance(getattr(self, name), dict)]
         return replace(self, **{name: spelled(getattr(self, name)) for name in naming})
 
+    def without_columns(self, gone: Collection[str]) -> Options:
+        """With no mention of these, whatever their case."""
+        folded = {name.casefold() for name in gone}
+
+        def kept(names: Any) -> Any:
+            if isinstance(names, dict):
+                return {name: markers for name, markers in names.items() if name.casefold() not in folded}
+            return names and tuple(name for name in names if name.casefold() not in folded)
+
+        naming = ["features", "exclude", "categorical", "numeric"]
+        naming += ["missing_values"] if isinstance(self.missing_values, dict) else []
+        return replace(self, **{name: kept(getattr(self, name)) for name in naming})
+
     def names_label(self, cells: Iterable[str]) -> bool:
         return self.label is not None and self.label.casefold() in map(str.casefold, cells)
 
@@ -213,7 +226,7 @@ def read_options(given: Given, groups: Collection[str]) -> tuple[Options, list[s
                 valid[name] = tidied
             else:
                 problems.append(f"{name} must be {expected.description}, not {value!r}.")
-    if "label" in allowed and given.get("label") is None:
+    if given.get("label") is None and not {"target", "bins"}.isdisjoint(groups) and "label" in allowed:
         problems.append("Name the column to explain with label= (--label).")
     return Options(**valid), problems
 

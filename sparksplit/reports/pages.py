@@ -59,7 +59,7 @@ def selection_html(selection: SelectionSummary) -> str:
 
 
 def comparison_html(comparison: ComparisonSummary, whole_page: bool) -> str:
-    return rendered("comparison", whole_page, comparison=comparison, most_rows=PAGE_ROWS if whole_page else CELL_ROWS)
+    return rendered("comparison", whole_page, comparison=comparison)
 
 
 def figure_html(figure: Figure, description: str) -> str:

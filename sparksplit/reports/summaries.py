@@ -11,6 +11,7 @@ from sparksplit.options.table import Options
 from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.splitting.tree import NodePath
+from sparksplit.statistics.changes import FeatureChange
 from sparksplit.statistics.metrics import Metrics
 
 
@@ -165,9 +166,12 @@ class SelectionSummary:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ComparisonSummary:
-    label: str
-    headlines: list[str]
+    label: str | None
+    periods: list[str]  # a line on each side
+    alerts: list[str]  # on the rows as a whole
+    verdict: str
     table: pd.DataFrame
+    changes: list[FeatureChange]  # in the table's order
     notes: list[str]
 
 

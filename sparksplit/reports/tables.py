@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from sparksplit.options.table import Options
@@ -14,6 +15,7 @@ from sparksplit.reports import words
 from sparksplit.reports.summaries import BinsSummary, FeatureLine, FeatureSummary, SegmentsSummary, SplitSummary
 from sparksplit.reports.words import amount, p_text
 from sparksplit.schema.values import value_text
+from sparksplit.statistics.drift import Drift
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Heading:
 
 BAR = Heading("", "bar")
 _ALIKE = 0.9
+_MOST_MOVED = 12
 
 
 @dataclass(frozen=True)
@@ -158,23 +161,37 @@ def comparison_table(changes: pd.DataFrame) -> Table:
     def change(before: float, now: float, form: str) -> str:
         return "" if math.isnan(before) or math.isnan(now) else f"{before:z{form}} -> {now:z{form}}"
 
+    has_scores = changes["score"].notna().any()
     # A numeric label's scores are in its units squared, of any size.
     score_form = ".3f" if 0.001 <= changes[["score", "baseline_score"]].abs().max().max() < 100 else ".2g"
     rows = []
     for row in changes.itertuples():
         psi = "" if math.isnan(row.psi) else f"{row.psi:.3f}"
         missing = change(row.baseline_missing_share, row.missing_share, ".0%")
-        score, rank = change(row.baseline_score, row.score, score_form), change(row.baseline_rank, row.rank, ".0f")
-        rows.append(Row([row.feature, psi, missing, score, rank, ", ".join(row.changes) or "-"]))
+        scores = [change(row.baseline_score, row.score, score_form), change(row.baseline_rank, row.rank, ".0f")]
+        kinds = "moves with time" if row.moves_with_time and not row.drifted else ", ".join(row.changes)
+        rows.append(Row([row.feature, psi, missing, *(scores if has_scores else ()), kinds or "-"]))
+    scored = [Heading("score"), Heading("rank")] if has_scores else []
     headings = [
         Heading("feature", "text"),
         Heading("PSI"),
-        Heading("missing", optional=True),
-        Heading("score"),
-        Heading("rank", optional=True),
+        Heading("missing"),
+        *scored,
         Heading("beyond noise", "text"),
     ]
     return Table(headings, rows)
+
+
+def shares_table(drift: Drift, is_ordered: bool) -> Table:
+    """Before and after, bin by bin. Of many categories, those that moved most."""
+    used = np.flatnonzero(drift.shares.any(0))
+    if not is_ordered:
+        used = np.sort(used[np.argsort(-drift.psi_terms[used], kind="stable")[:_MOST_MOVED]])
+    longest, rows = drift.shares[:, used].max(), []
+    for place in used:
+        before, now = drift.shares[:, place].tolist()
+        rows.append(Row([drift.names[place], words.share(before), before / longest, words.share(now), now / longest]))
+    return Table([Heading("bin", "text"), Heading("before"), BAR, Heading("now"), BAR], rows)
 
 
 def frame_table(frame: pd.DataFrame) -> Table:

@@ -107,7 +107,9 @@ def selection_text(selection: SelectionSummary) -> str:
 def comparison_text(comparison: ComparisonSummary, top: int | None) -> str:
     shown = comparison.table.iloc[:top]
     table = table_lines(tables.comparison_table(shown)) + _and_more(len(comparison.table) - len(shown))
-    return joined([wrapped(comparison.headlines), table, wrapped(comparison.notes)])
+    opening = [*comparison.periods, *comparison.alerts, comparison.verdict]
+    descriptions = [text for text in shown["description"] if text][:_MOST_FLAG_LINES]
+    return joined([wrapped(opening), wrapped(descriptions), table, wrapped(comparison.notes)])
 
 
 def history_text(history: pd.DataFrame, top: int | None) -> str:

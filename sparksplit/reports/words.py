@@ -176,19 +176,3 @@ def segment_lines(segments: SegmentsSummary, options: Options) -> list[str]:
     if small := [f"{value_text(value)} ({rows:,})" for value, rows in segments.small.items()]:
         lines.append(f"Not ranked, with fewer than {options.min_rows:,} rows: {listing(small, 10)}.")
     return lines
-
-
-def comparison_headlines(
-    today: LabelSummary, baseline: LabelSummary, label_changed: bool, drifted: list[str]
-) -> list[str]:
-    lines = [
-        f"{period}: {label.rows:,} rows; {label.name} {label_outline(label)}."
-        for period, label in (("Now", today), ("Baseline", baseline))
-    ]
-    if label_changed:
-        whole, parts = ("balance", "rates") if today.mean is None else ("mean", "means")
-        lines.append(f"The label's own {whole} has changed beyond noise, which moves every feature's {parts}.")
-    lines.append(
-        f"Changed beyond noise: {listing(drifted, 10)}." if drifted else "No feature has changed beyond noise."
-    )
-    return lines

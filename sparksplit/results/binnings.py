@@ -24,15 +24,17 @@ from sparksplit.reports import terminal, words
 from sparksplit.reports.progress import progress_in_notebook
 from sparksplit.reports.spreadsheets import csv_text
 from sparksplit.reports.summaries import BinningSummary, LabelSummary
-from sparksplit.results.feature_bins import UNSEEN, FeatureBins
+from sparksplit.results.feature_bins import FeatureBins
 from sparksplit.results.labels import Context, Outcomes, label_summary
 from sparksplit.schema.cells import ROWS, WEIGHT
 from sparksplit.schema.columns import Column, Note, note_texts
 from sparksplit.schema.values import Value, from_plain, to_plain
 from sparksplit.sources.locations import PathLike
 from sparksplit.sources.spark.sessions import Spark
+from sparksplit.statistics.bin_tables import UNSEEN
 from sparksplit.statistics.binning import Fit
 from sparksplit.statistics.drift import stability_terms
+from sparksplit.statistics.flags import why_unusable
 from sparksplit.statistics.tails import probability
 from sparksplit.storage.documents import BIN_TABLES, BINS, REPORT
 from sparksplit.storage.records import Record
@@ -284,7 +286,7 @@ def binning_of(
     for name, fit in fits.items():
         is_asked_for = fit.feature.column.listed or name in (options.cuts or ())
         if "id_like" in fit.feature.flags and not is_asked_for:
-            left_out[name] = f"{fit.feature.flags['id_like']}; list it in features to bin it anyway"
+            left_out[name] = f"{why_unusable(fit.feature, with_ids=False)}; list it in features to bin it anyway"
     features = [FeatureBins.of(fit, context) for name, fit in fits.items() if name not in left_out]
     by_gain = len(totals.statistic.strata) != 2
     features.sort(

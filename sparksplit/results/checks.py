@@ -6,16 +6,19 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sparksplit.algorithms.drift import DRIFT_COLUMNS
 from sparksplit.errors import nearest
+from sparksplit.results.comparisons import Comparison
+from sparksplit.results.rankings import Ranking
+from sparksplit.statistics.changes import DRIFT_COLUMNS, NOT_MEASURES, SIZES
 from sparksplit.statistics.flags import FLAGS
 from sparksplit.statistics.metrics import METRICS
 from sparksplit.storage.records import Record
 
 _SIGNS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _OF_RANKINGS = [*METRICS, "missing"]
-_OF_COMPARISONS = [name for name in DRIFT_COLUMNS if name not in ("feature", "drifted", "changes", *_OF_RANKINGS)]
+_OF_COMPARISONS = [name for name in DRIFT_COLUMNS if name not in (*NOT_MEASURES, *_OF_RANKINGS)]
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,30 @@ class Check:
         return self.name in ("drift", *_OF_COMPARISONS)
 
     def tripped_by(self, record: Record) -> str | None:
+        """What to say of the feature. A limit on a change counts only if that change is also beyond noise."""
+        feature, description = record["feature"], record.get("description")
         if self.name == "drift":
-            return f"changed in {', '.join(record['changes'])}" if record.get("drifted") else None
+            return description if record.get("drifted") else None
         if not self.sign:
-            return f"is flagged {self.name}" if self.name in record.get("flags", ()) else None
+            return f"{feature} is flagged {self.name}." if self.name in record.get("flags", ()) else None
         value = record.get(self.name)
-        return f"has {self.name} {value:.4g}" if value is not None and _SIGNS[self.sign](value, self.limit) else None
+        if value is None or not _SIGNS[self.sign](value, self.limit):
+            return None
+        finding = f"{feature} has {self.name} {value:.4g}."
+        if self.name not in SIZES:
+            is_expected = record.get("moves_with_time") and not record["drifted"] and self.name.endswith("p_value")
+            return None if is_expected else finding
+        is_real = record["drifted"] and not set(SIZES[self.name]).isdisjoint(record["changes"])
+        return f"{finding} {description}" if is_real else None
+
+
+class Failure(NamedTuple):
+    check: str
+    feature: str | None  # none for the rows as a whole
+    finding: str
+
+    def __str__(self) -> str:
+        return f"Check {self.check} failed: {self.finding}"
 
 
 def read_checks(texts: Sequence[str], can_compare: bool, can_rank: bool = True) -> tuple[list[Check], list[str]]:
@@ -61,10 +82,13 @@ def read_checks(texts: Sequence[str], can_compare: bool, can_rank: bool = True) 
     return checks, problems
 
 
-def failures(checks: Sequence[Check], ranked: Sequence[Record], compared: Sequence[Record]) -> list[str]:
-    return [
-        f"Check {check.text} failed: {record['feature']} {finding}."
-        for check in checks
-        for record in (compared if check.needs_comparison or not ranked else ranked)
-        if (finding := check.tripped_by(record))
-    ]
+def failures(checks: Sequence[Check], ranking: Ranking | None, comparison: Comparison | None) -> list[Failure]:
+    ranked, compared = (result.records() if result and checks else [] for result in (ranking, comparison))
+    failed = []
+    for check in checks:
+        if check.name == "drift" and comparison:
+            failed += [Failure(check.text, None, alert) for alert in comparison.alerts]
+        for record in compared if check.needs_comparison or not ranked else ranked:
+            if finding := check.tripped_by(record):
+                failed.append(Failure(check.text, record["feature"], finding))
+    return failed

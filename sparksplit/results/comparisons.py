@@ -3,102 +3,217 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from sparksplit.algorithms.drift import Side, drift_table, label_has_changed
+from sparksplit.algorithms import drift
 from sparksplit.algorithms.plans import scoring_options
+from sparksplit.algorithms.resolver import Resolver
+from sparksplit.algorithms.scores import score_tables
 from sparksplit.algorithms.targets import settled_criterion, suited_to
-from sparksplit.errors import SparksplitError
+from sparksplit.counting.histograms import Histogram, Totals
+from sparksplit.counting.request import ALL_ROWS
+from sparksplit.counting.tables import CountTables
+from sparksplit.errors import SparksplitError, counted, raise_together
 from sparksplit.options.table import Given
+from sparksplit.reports import changes as sentences
 from sparksplit.reports import pages, terminal, words
-from sparksplit.reports.summaries import ComparisonSummary
-from sparksplit.results.counts import Counts, counts_ranking
+from sparksplit.reports.summaries import ComparisonSummary, LabelSummary
+from sparksplit.results.counts import Counts
+from sparksplit.results.labels import Context
 from sparksplit.sources.locations import PathLike
+from sparksplit.statistics.changes import DRIFT_COLUMNS, NOT_MEASURES, FeatureChange
+from sparksplit.statistics.metrics import ranked_metrics
+from sparksplit.statistics.volumes import usual_range
 from sparksplit.storage.documents import REPORT
-from sparksplit.storage.merging import harmonised
+from sparksplit.storage.merging import described, without_changed_types
 from sparksplit.storage.records import Record
+
+_RECENT_DAYS = 8  # of a baseline, that show whether a column moves with time
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison:
     """What changed between two sets of counts."""
 
-    label: str
-    table: pd.DataFrame
-    summary: list[str]
+    label: str | None
+    changes: list[FeatureChange]  # drifted ones first
+    alerts: list[str]  # on the rows as a whole: their number, the label's rate, and labels that are missing
+    periods: list[str]
+    label_summary: LabelSummary | None
     notes: list[str]
     inputs: tuple[str, ...]  # the paths that were counted
 
     @property
     def drifted(self) -> list[str]:
-        """The features that changed beyond noise."""
-        return list(self.table["feature"][self.table["drifted"]])
+        """The features that changed beyond noise, but for those that only move with time."""
+        return [change.column.name for change in self.changes if change.drifted]
 
     def to_pandas(self) -> pd.DataFrame:
         """A row per feature, drifted ones first. `changes` lists what is beyond noise; docs/nightly.md has the rest."""
-        return self.table.copy()
+        return self._table.copy()
 
     def records(self) -> list[Record]:
         """The rows of `to_pandas()`, as dictionaries."""
-        return self.table.astype(object).where(self.table.notna(), None).to_dict("records")
+        return [dict.fromkeys(DRIFT_COLUMNS) | record for record in self._records]
 
     def to_json(self) -> str:
         """What `--format json` prints."""
-        return json.dumps({"label": self.label, "features": self.records(), "notes": self.notes}, indent=2)
+        plain = {"label": self.label, "alerts": self.alerts, "features": self.records(), "notes": self.notes}
+        return json.dumps(plain, indent=2)
 
     def to_text(self, top: int = terminal.TOP) -> str:
         """What `print` shows, with this many features."""
-        return terminal.comparison_text(self._for_reports(), top)
+        return terminal.comparison_text(self.for_reports(), top)
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One offline page, also written to `path` if given."""
-        return REPORT.saved(pages.comparison_html(self._for_reports(), whole_page=True), path, self.inputs)
+        return REPORT.saved(pages.comparison_html(self.for_reports(), whole_page=True), path, self.inputs)
+
+    def for_reports(self) -> ComparisonSummary:
+        """What its views are drawn from."""
+        return ComparisonSummary(
+            label=self.label,
+            periods=self.periods,
+            alerts=self.alerts,
+            verdict=sentences.verdict(self.drifted),
+            table=self._table,
+            changes=self.changes,
+            notes=self.notes,
+        )
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return pages.comparison_html(self._for_reports(), whole_page=False)
+        return pages.comparison_html(self.for_reports(), whole_page=False)
 
-    def _for_reports(self) -> ComparisonSummary:
-        return ComparisonSummary(label=self.label, headlines=self.summary, table=self.table, notes=self.notes)
+    @cached_property
+    def _records(self) -> list[Record]:
+        return [own.record() | {"description": sentences.description(own, self.label_summary)} for own in self.changes]
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self._records, columns=DRIFT_COLUMNS)
+        with_gaps = [name for name in DRIFT_COLUMNS if name not in NOT_MEASURES and table[name].isna().any()]
+        return table.astype(dict.fromkeys(with_gaps, float))
 
 
-def comparison_of(today: Counts, baseline: Counts, given: Given) -> Comparison:
-    named = [today.tables.called("today's counts"), baseline.tables.called("the baseline")]
-    periods = [tables.without_segments() for tables in harmonised(named)]
-    options = settled_criterion(periods, scoring_options(given)[0])
-    tables_now, tables_before = (suited_to(tables, options) for tables in periods)
-    if given.get("criterion", "auto") == "auto":  # both periods take the same one
-        given = {**given, "criterion": options.criterion}
-    now = counts_ranking(Counts(tables_now), given)
-    ranked = now.top(len(now))
-    shared = [name for name in ranked if tables_before.overall(name) is not None]
-    if not shared:
-        raise SparksplitError("The two counts have no feature in common.")
-    before = counts_ranking(Counts(tables_before), {**given, "features": shared, "exclude": (), "positive": None})
+def comparison_of(
+    today: Counts,
+    baseline: Counts,
+    given: Given,
+    matured: Sequence[Counts] | None = None,
+    counts_rows: bool = True,
+) -> Comparison:
+    """Labels are compared between the same two, or else between the `matured` two, if there are any."""
+    before, now, changes = _distributions(today, baseline, given)
+    with_labels = [today, baseline] if matured is None else list(matured)
+    alerts = _row_alerts(today, baseline) if counts_rows else []
+    labels: list[LabelSummary] = []
+    if with_labels and all(counts.tables.labelled_rows for counts in with_labels):
+        if matured:
+            (before, now), _ = _harmonised(*matured)
+        labels, has_changed = _add_labels(changes, before, now, given)
+        alerts += [sentences.label_sentence(*labels)] if has_changed else []
+    if with_labels and with_labels[0].label and drift.labels_are_fewer(*(counts.tables for counts in with_labels)):
+        share, share_before = (counts.unlabelled_rows / counts.tables.rows for counts in with_labels)
+        alerts.append(f"The share of rows without {with_labels[0].label} {sentences.moved(share_before, share)}.")
+    drift.mark_beyond_noise(changes.values())
 
-    # A column that a store left out is not known to be new or gone.
-    unknown = today.tables.left_out | baseline.tables.left_out
-    new = [name for name in ranked if name not in before and name not in unknown]
-    not_gone = {*tables_now.features, *now.options.exclude, *unknown}
-    gone = [name for name in tables_before.features if name not in not_gone] if now.options.features is None else []
-    table = drift_table(
-        Side(tables_now, {name: now[name] for name in shared}),
-        Side(tables_before, {feature.name: feature for feature in before}),
-        new,
-        gone,
-    )
-    label_changed = label_has_changed(now.context.totals, before.context.totals)
-    drifted = list(table["feature"][table["drifted"]])
+    own_labels: Sequence[LabelSummary | None] = labels if labels and matured is None else (None, None)
+    periods = list(map(_period_line, ("Now", "Baseline"), (today, baseline), own_labels))
+    if matured and labels:
+        periods += map(_period_line, ("Labels now", "Labels before"), matured, labels)
     return Comparison(
-        label=today.label,
-        table=table,
-        summary=words.comparison_headlines(
-            now.context.label_summary, before.context.label_summary, label_changed, drifted
-        ),
-        notes=[*today.notes, *(f"Baseline: {note}" for note in baseline.notes)],
+        label=today.label or baseline.label,
+        changes=sorted(changes.values(), key=lambda own: (not own.drifted, -own.drift.psi if own.drift else 0.0)),
+        alerts=alerts,
+        periods=periods,
+        label_summary=labels[1] if labels else None,
+        notes=[*today.notes, *(f"Baseline: {note}" for note in baseline.notes if note not in today.notes)],
         inputs=today.inputs + baseline.inputs,
     )
+
+
+def _harmonised(today: Counts, baseline: Counts) -> tuple[list[CountTables], dict[str, FeatureChange]]:
+    """The baseline and today; and the columns whose types cannot be brought together."""
+    named = [baseline.tables.called("the baseline"), today.tables.called("today's counts")]
+    periods, changed = without_changed_types([tables.without_segments() for tables in named])
+    return periods, {
+        name.casefold(): FeatureChange(new, beyond_noise={"type"}, types=(described(old), described(new)))
+        for name, (old, new) in changed.items()
+    }
+
+
+def _distributions(
+    today: Counts, baseline: Counts, given: Given
+) -> tuple[CountTables, CountTables, dict[str, FeatureChange]]:
+    (before, now), changed_types = _harmonised(today, baseline)
+    options, problems = scoring_options(given)
+    every_column = list({column.name: column for column in (*before.columns, *now.columns)}.values())
+    options = options.spelled_as([column.name for column in every_column])
+    wanted = [column for column in Resolver(every_column, options, problems).features(set()) if not column.skipped]
+    raise_together(problems)
+    before, now = (tables.only({column.name for column in wanted}) for tables in (before, now))
+
+    def days_of(feature: str) -> list[Histogram]:
+        days = list(baseline.period.each_day([feature]))[-_RECENT_DAYS:] if baseline.period else []
+        found = (day.distribution(feature) for day in without_changed_types([*days, now.only([feature])])[0][:-1])
+        return [histogram for histogram in found if histogram is not None]
+
+    changes = drift.distribution_changes(now, before, today.ids | baseline.ids, days_of)
+    # A column that a store left out, or that is the label on one side only, is not known to be new or gone.
+    unknown = {*now.left_out, *before.left_out, today.label, baseline.label}
+    for column in wanted:
+        if retyped := changed_types.get(column.name.casefold()):
+            changes[column.name] = retyped
+        elif column.name not in changes and column.name not in unknown:
+            changes[column.name] = FeatureChange(
+                column, beyond_noise={"new" if column.name in now.features else "gone"}
+            )
+    if not changes:
+        raise SparksplitError("The two counts have no feature to compare.")
+    return before, now, changes
+
+
+def _add_labels(
+    changes: dict[str, FeatureChange], before: CountTables, now: CountTables, given: Given
+) -> tuple[list[LabelSummary], bool]:
+    """Gives today's label and the baseline's, and whether they differ beyond noise."""
+    options = settled_criterion([now, before], scoring_options(given)[0])
+    now, before = suited_to(now, options), suited_to(before, options)
+    shared = [
+        name for name, own in changes.items() if own.drift and None not in (now.overall(name), before.overall(name))
+    ]
+    sides, labels = [], []
+    for tables in (now, before):
+        totals = tables.totals[ALL_ROWS]
+        positive = totals.statistic.positive_or_default(totals.cells, options.positive)
+        columns = [column for column in tables.columns if column.name in shared]
+        features = score_tables(tables, columns, options).features[ALL_ROWS]
+        sides.append(drift.Side(tables, ranked_metrics(features, totals, options, positive)))
+        labels.append(Context(str(tables.roles["label"]), totals, options, positive).label_summary)
+    if options.positive is not None:
+        both = Totals.merged([side.totals for side in sides])
+        both.statistic.positive(both.cells, options.positive)  # which refuses a class that neither has
+    drift.add_label_changes(changes, sides[0], sides[1], labels[1].positive)
+    return labels, drift.label_has_changed(sides[0].totals, sides[1].totals)
+
+
+def _row_alerts(today: Counts, baseline: Counts) -> list[str]:
+    """Only counts from a store are known to be of whole days."""
+    if not (today.period and baseline.period):
+        return []
+    rows, daily_rows = today.tables.rows / len(today.partitions), list(baseline.period.daily_rows.values())
+    fewest, most = usual_range(daily_rows)
+    return [] if fewest <= rows <= most else [sentences.rows_sentence(rows, daily_rows)]
+
+
+def _period_line(side: str, counts: Counts, label: LabelSummary | None) -> str:
+    name = counts.period.span if counts.period else ", ".join(counts.inputs[:2])
+    about_label = f"; {label.name} {words.label_outline(label)}" if label else ""
+    return f"{side}{f' ({name})' if name else ''}: {counted(counts.tables.rows, 'row')}{about_label}."

@@ -65,17 +65,22 @@ class Counts:
     period: Period | None = None  # unless other counts were added since
 
     @property
-    def label(self) -> str:
-        return str(self.tables.roles["label"])
+    def label(self) -> str | None:
+        return self.tables.roles["label"]
 
     @property
     def rows(self) -> int:
-        return self.tables.totals[ALL_ROWS].rows
+        """Those with a label; or all, if it was counted without one."""
+        return self.tables.labelled_rows if self.label else self.tables.rows
+
+    @property
+    def unlabelled_rows(self) -> int:
+        return self.tables.rows - self.tables.labelled_rows
 
     @property
     def classes(self) -> list[Value]:
-        """Empty for a numeric label."""
-        return list(self.tables.totals[ALL_ROWS].statistic.strata)
+        """Empty for a numeric label, or without any."""
+        return list(self.tables.totals[ALL_ROWS].statistic.strata) if self.tables.labelled_rows else []
 
     @property
     def features(self) -> list[str]:
@@ -84,14 +89,14 @@ class Counts:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was left out or converted."""
-        return (*note_texts(self.column_notes, self._ids), *_id_notes(self._ids | self.tables.left_out))
+        return (*note_texts(self.column_notes, self.ids), *_id_notes(self.ids | self.tables.left_out))
 
     def to_pandas(self) -> pd.DataFrame:
         """The count tables: `feature`, `value`, `class` and `rows`, wherever there are any rows.
 
         `value` is text, and null for missing rows. A bin of numbers or times also has the `low`est and `high`est value
         in it, times as seconds. Weighted counts also have `weight`; with `by`, each `segment` has its own rows.
-        A numeric label has its `mean` and `std` in the place of `class`.
+        A numeric label has its `mean` and `std` in the place of `class`. Those are null for rows without a label.
         """
         table = long_table(self.tables)
         frame = table.to_pandas()
@@ -109,7 +114,7 @@ class Counts:
         They hold every category value, but for those of columns that name rows. With a session, `store` means what it
         means to Spark.
         """
-        Store(store, spark).save(self.tables.without_ids(self._ids), partition_name(partition), self.inputs)
+        Store(store, spark).save(self.tables.without_ids(self.ids), partition_name(partition), self.inputs)
 
     @documented
     @progress_in_notebook()
@@ -197,16 +202,31 @@ class Counts:
         return self if other == 0 else NotImplemented  # so that `sum` works
 
     def __repr__(self) -> str:
+        if not self.tables.labelled_rows:
+            return f"Counts({self.tables.rows:,} rows without a label, {len(self.features):,} features)"
         label = f"{len(self.classes)} classes" if self.classes else "a numeric label"
         return f"Counts({self.label!r}: {self.rows:,} rows, {label}, {len(self.features):,} features)"
 
     @cached_property
-    def _ids(self) -> frozenset[str]:
+    def ids(self) -> frozenset[str]:
         """The columns that name rows, unless the user asked for them."""
-        unlisted = ((column, self.tables.overall(column.name)) for column in self.tables.columns if not column.listed)
+        tables = self.tables
+        histogram_of = tables.overall if 2 * tables.labelled_rows > tables.rows else tables.distribution
+        unlisted = ((column, histogram_of(column.name)) for column in tables.columns if not column.listed)
         return frozenset(
             column.name for column, histogram in unlisted if histogram is not None and is_id_like(histogram, column)
         )
+
+
+def counts_of(period: Period, exclude: Collection[str], newest_types: bool = False) -> Counts:
+    return Counts(
+        period.total(exclude, newest_types),
+        column_notes=tuple((None, note) for note in period.notes),
+        partitions=tuple(period.partitions),
+        saved_files=period.files,
+        missing_days=tuple(period.missing_days),
+        period=period,
+    )
 
 
 def _chosen(counts: Counts, given: Given, groups: Collection[str]) -> tuple[CountTables, Options]:

@@ -16,13 +16,17 @@ from sparksplit.schema.cells import rows_in
 from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Json, Value
 from sparksplit.splitting.rule import Rule
-from sparksplit.statistics.bin_tables import bin_names
+from sparksplit.statistics.bin_tables import TOTAL, UNSEEN, bin_names
 from sparksplit.statistics.binning import Fit
 from sparksplit.statistics.crowding import crowded_bins
 from sparksplit.statistics.flags import general_flags
 from sparksplit.storage.records import Record
 
-UNSEEN, TOTAL = "(unseen)", "(total)"
+_BEYOND_DOUBT = math.log(1e-4)
+_HELD_BACK = {
+    True: "try a smaller min_bin, or monotonic none",
+    False: "try a smaller min_bin, or a coarser column if its values are too small to have rates",
+}
 _COARSE = "many of its rows share one bin of the counts, which could not be divided; fit it from the rows"
 
 
@@ -62,13 +66,20 @@ class FeatureBins:
             reasons["truncated"] = (
                 f"of its {feature.values:,} values only the largest are listed; new ones join the rest"
             )
+        gain, whole = statistic.information.gain(cells), feature.information - feature.information_luck
+        if feature.log_p < _BEYOND_DOUBT and gain < whole / 2:
+            reasons["constrained"] = (
+                f"its bins keep {gain / whole:.0%} of what it says; {_HELD_BACK[feature.is_ordered]}"
+            )
+        if fit.bins.ordinary > 1 and not is_used[: fit.bins.ordinary].all():
+            reasons["empty_bin"] = "a fixed cut left a bin without rows, so values in it count as unseen"
         return cls(
             rule=fit.bins.rule,
             label=context.label_summary,
             ordinary=fit.bins.ordinary,
             bins=[{"bin": name} | used.get(at, empty) for at, name in enumerate(bin_names(fit.bins.rule))],
             total={"bin": TOTAL} | total,
-            gain=statistic.information.gain(cells) * feature.unit,
+            gain=gain * feature.unit,
             reasons=reasons,
         )
 

@@ -231,7 +231,7 @@ class Ranking:
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One offline page, also written to `path` if given."""
-        return REPORT.saved(self._html(pages.PAGE_ROWS, pages.PAGE_DETAILS, whole_page=True), path, self.inputs)
+        return REPORT.saved(pages.ranking_html(self.for_page(True), whole_page=True), path, self.inputs)
 
     def plot(self, top: int = 20) -> Figure:
         """A bar per feature, as a matplotlib figure."""
@@ -243,7 +243,7 @@ class Ranking:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return self._html(pages.CELL_ROWS, pages.CELL_DETAILS, whole_page=False)
+        return pages.ranking_html(self.for_page(False), whole_page=False)
 
     @cached_property
     def _by_name(self) -> Mapping[str, Feature]:
@@ -255,10 +255,12 @@ class Ranking:
             f for f in self if f.statistics and f.statistics.split and not is_passed_over(f.statistics, self.options)
         ]
 
-    def _html(self, rows: int, details: int, whole_page: bool) -> str:
+    def for_page(self, whole_page: bool) -> RankingSummary:
+        """What a page, or a notebook's cell, is drawn from."""
+        rows, details = (pages.PAGE_ROWS, pages.PAGE_DETAILS) if whole_page else (pages.CELL_ROWS, pages.CELL_DETAILS)
         listed = self.features[:rows]
         summary = self._for_reports(listed, [feature for feature in listed if feature.split][:details], rows)
-        return pages.ranking_html(replace(summary, history=self.history), whole_page)
+        return replace(summary, history=self.history)
 
     def _for_reports(self, listed: Sequence[Feature], detailed: Sequence[Feature], segments: int) -> RankingSummary:
         return RankingSummary(

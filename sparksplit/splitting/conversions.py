@@ -66,7 +66,7 @@ def rule_on(rule: Rule, column: Column, zone: tzinfo | None = None) -> Rule:
             specials = [(same, at) for one, at in rule.specials for same in _equals(one, old, new, zone or UTC)]
             return replace(rule, column=column, thresholds=thresholds, shown=(), specials=tuple(specials))
     raise SparksplitError(
-        f"Column {column.name!r} holds {new} here, but held {old} when it was split. Give it the same type."
+        f"Column {column.name!r} holds {new} here, but held {old} when it was fitted. Give it the same type."
     )
 
 

@@ -17,7 +17,7 @@ from sparksplit.statistics.features import FeatureStatistics, cut_ends
 from sparksplit.statistics.fitted_bins import Bins, Constraints, fitted_bins
 from sparksplit.statistics.tails import beyond_chi_squares
 
-MISSING = "(missing)"
+MISSING, UNSEEN, TOTAL = "(missing)", "(unseen)", "(total)"
 _LEAST_SHARE, _LEAST_ROWS = 0.01, 50  # of an optimal bin in a ranking
 _NAMED_VALUES = 8
 
@@ -36,7 +36,7 @@ def profile_bins(feature: FeatureStatistics) -> NamedBins:
         cuts = cut_ends(histogram, feature.split)
         ends = ends_keeping(cuts, histogram.sizes, DEFAULT_BINS)
         joined = histogram.joined(ends)
-        bins = NamedBins(_interval_names(column, joined), joined.cells, np.flatnonzero(np.isin(ends, cuts)).tolist())
+        bins = NamedBins(interval_names(column, joined), joined.cells, np.flatnonzero(np.isin(ends, cuts)).tolist())
     else:
         assert isinstance(histogram, CategoricalHistogram)
         bins = _categories(column, histogram, feature, DEFAULT_BINS)
@@ -64,7 +64,7 @@ def named(bins: Bins, feature: FeatureStatistics) -> NamedBins:
     histogram, names = feature.histogram, bin_names(bins.rule)
     if isinstance(histogram, NumericHistogram) and len(histogram):
         joined = histogram.joined(np.flatnonzero(np.diff(histogram.branches(bins.rule))))
-        names = [*_interval_names(feature.column, joined), MISSING]
+        names = [*interval_names(feature.column, joined), MISSING]
     used = np.flatnonzero(rows_in(bins.cells))
     return NamedBins([names[place] for place in used], bins.cells.take(used, -1), [])
 
@@ -74,6 +74,7 @@ def bin_names(rule: Rule) -> list[str]:
     names = []
     for branch, predicate in enumerate(rule.predicates()):
         values = [value_text(value, rule.column.type) for value in predicate.values or ()]
+        values = [f'"{text}"' if text in (MISSING, UNSEEN, TOTAL) else text for text in values]
         if branch == rule.missing_branch:
             names.append(MISSING)
         elif predicate.values is None:
@@ -128,7 +129,7 @@ def _categories(column: Column, histogram: CategoricalHistogram, feature: Featur
     return NamedBins(names, cells, cuts)
 
 
-def _interval_names(column: Column, histogram: NumericHistogram) -> list[str]:
+def interval_names(column: Column, histogram: NumericHistogram) -> list[str]:
     """A bin that holds one value goes by that value."""
     kind = column.type
     lows, highs = list(map(column.value_at, histogram.low)), list(map(column.value_at, histogram.high))

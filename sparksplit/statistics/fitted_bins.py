@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sparksplit.counting.histograms import CategoricalHistogram, Histogram, NumericHistogram
 from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.schema.arrays import array_of
-from sparksplit.schema.cells import ratio, rows_in, starts_after, summed_by, weight_in
+from sparksplit.schema.cells import ROWS, ratio, rows_in, starts_after, summed_by, weight_in
 from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.splitting.binning import quantile_ends
@@ -27,6 +27,7 @@ _PROGRAM_CELLS = 2**21  # so that many classes mean fewer candidates
 _LEAST_TREE_LEAF = 0.02  # of the rows
 _ORDERINGS = 4  # of categories under many classes
 _UNPOOLED_VALUES = 50
+_LEAST_MINORITY_ROWS, _MINORITY_OF_NUMBERS = 5, 0.25  # so a mean takes 20 rows
 # Values keep a rate of their own, largest first, while their luck is within these shares:
 _OF_IMPURITY, _OF_INFORMATION = 0.001, 0.25
 
@@ -127,7 +128,10 @@ def _have_own_rates(cells: np.ndarray, statistic: TargetStatistic, unlisted: np.
     allowed = max(_OF_IMPURITY * information.impurity(totals), _OF_INFORMATION * surely_real)
     of_a_large_value = statistic.information_of_bits(statistic.degrees / (2 * rows_in(totals) * math.log(2)))
     has_rate = beyond_chi_squares(statistic.deviances(cells, totals), statistic.degrees) > 0
-    has_rate[np.argsort(-sizes, kind="stable")[: int(allowed / max(luck / values, of_a_large_value))]] = True
+    largest = np.argsort(-sizes, kind="stable")[: int(allowed / max(luck / values, of_a_large_value))]
+    # Sorted by rate, values that expect only a few rows of the minority would make bins that are pure by chance.
+    minority = 1 - totals[ROWS].max() / rows_in(totals) if statistic.strata else _MINORITY_OF_NUMBERS
+    has_rate[largest[sizes[largest] * minority >= _LEAST_MINORITY_ROWS]] = True
     return has_rate
 
 

@@ -133,5 +133,6 @@ def why_unusable(feature: FeatureStatistics, with_ids: bool) -> str | None:
     if feature.is_constant:
         return "it has only one value"
     if not with_ids and "id_like" in feature.flags:
-        return feature.flags["id_like"]
+        amounts = "; if they are amounts, listing it in numeric names any cell that is no number"
+        return feature.flags["id_like"] + (amounts if "numeric_text" in feature.flags else "")
     return feature.flags.get("truncated")

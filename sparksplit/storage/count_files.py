@@ -23,7 +23,7 @@ from sparksplit.statistics.classes.target import ClassTarget
 from sparksplit.statistics.means.target import MeanTarget
 from sparksplit.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 _HEADER, _CHECKSUM = b"sparksplit", b"sparksplit.crc32"
 _KEYS = ["group", "feature", "shift"]
 _FORMS = {"int": pa.int64(), "float": pa.float64(), "text": pa.string()}
@@ -46,17 +46,21 @@ def file_content(tables: CountTables) -> bytes:
 def verified(content: pa.Buffer, name: str) -> tuple[Json, pa.Table]:
     """A file's header and rows. A damaged one raises whatever its reading meets."""
     parquet = pq.ParquetFile(pa.BufferReader(content))
-    properties = parquet.metadata.metadata
-    header = json.loads(properties[_HEADER])
+    properties, header = parquet.metadata.metadata, header_of(parquet.metadata, name)
+    table = parquet.read(use_threads=False).combine_chunks()
+    if _checksum(properties[_HEADER], table) != properties[_CHECKSUM]:
+        raise ValueError("its checksum does not match")
+    return header, table
+
+
+def header_of(footer: pq.FileMetaData, name: str) -> Json:
+    header = json.loads(footer.metadata[_HEADER])
     if header["format"] > FORMAT:
         raise SparksplitError(
             f"{name} has format {header['format']}, from sparksplit {header['version']}; this version reads "
             f"formats up to {FORMAT}. Upgrade sparksplit."
         )
-    table = parquet.read(use_threads=False).combine_chunks()
-    if _checksum(properties[_HEADER], table) != properties[_CHECKSUM]:
-        raise ValueError("its checksum does not match")
-    return header, table
+    return header
 
 
 def is_other_parquet(content: bytes | None) -> bool:
@@ -98,6 +102,7 @@ def _header(tables: CountTables) -> Json:
         {
             "segment": [to_plain(group.segment.value)] if group.segment else [],
             **totals.statistic.to_plain(totals.cells),
+            "part": group.part,
             "unlabelled": totals.unlabelled,
         }
         for group, totals in tables.totals.items()
@@ -110,6 +115,8 @@ def _header(tables: CountTables) -> Json:
         "columns": [column.to_plain() for column in tables.columns],
         "groups": groups,
         "left_out": sorted(tables.left_out),
+        "time_zone": tables.time_zone,
+        "has_ended": tables.has_ended,
     }
 
 
@@ -157,7 +164,7 @@ def _list_array(lists: Sequence[pa.Array | None], kind: pa.DataType) -> pa.Array
 # Reading.
 
 
-def decoded(header: Json, table: pa.Table, is_wanted: Callable[[str], bool]) -> CountTables:
+def decoded(header: Json, table: pa.Table | None, is_wanted: Callable[[str], bool]) -> CountTables:
     label, weight, frequency, segment = (
         header[role] and Column.from_plain(header[role]) for role in ("label", "weight", "frequency", "by")
     )
@@ -165,12 +172,14 @@ def decoded(header: Json, table: pa.Table, is_wanted: Callable[[str], bool]) -> 
     columns = {plain["name"]: Column.from_plain(plain) for plain in header["columns"] if is_wanted(plain["name"])}
     totals = {}
     for plain in header["groups"]:
-        group = Group(segment=Segment(from_plain(plain["segment"][0], segment.type)) if plain["segment"] else None)
-        totals[group] = Totals(target.statistic_from_plain(plain), np.array(plain["totals"]), plain["unlabelled"])
+        value = Segment(from_plain(plain["segment"][0], segment.type)) if plain["segment"] else None
+        group = Group(segment=value, part=plain.get("part", "labelled"))
+        statistic = (target if group.part == "labelled" else target.without_label).statistic_from_plain(plain)
+        totals[group] = Totals(statistic, np.array(plain["totals"]), plain["unlabelled"])
 
     groups, histograms = list(totals), {}
-    for place, row in enumerate(table.select(_KEYS).to_pylist()):
-        if column := columns.get(row["feature"]):
+    for place, row in enumerate(table.select(_KEYS).to_pylist() if table else ()):
+        if table and (column := columns.get(row["feature"])):
             lists = {name: table[name][place].values for name in ("rows", "weights", *_list_names(column).values())}
             group = groups[row["group"]]
             histograms[Key(group, column.name)] = _histogram(lists, column, totals[group], row["shift"])
@@ -181,6 +190,8 @@ def decoded(header: Json, table: pa.Table, is_wanted: Callable[[str], bool]) -> 
         totals=totals,
         histograms=histograms,
         left_out=frozenset(header.get("left_out", ())),
+        time_zone=header.get("time_zone"),
+        has_ended=header.get("has_ended", True),
     )
 
 

@@ -7,20 +7,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.types as types
 
+from sparksplit.counting.distributions import merged_finely
 from sparksplit.counting.histograms import CategoricalHistogram, Histogram, NumericHistogram, Totals
-from sparksplit.counting.request import Group, Key
+from sparksplit.counting.request import DETAIL, Group, Key
 from sparksplit.counting.statistic import Target
 from sparksplit.counting.tables import CountTables
 from sparksplit.errors import SparksplitError, raise_together
-from sparksplit.schema.arrays import key_array
+from sparksplit.schema.arrays import key_array, keys_of
 from sparksplit.schema.columns import Column, is_number, usual_spellings, wider_type
 from sparksplit.schema.values import Value, from_key, to_key
 from sparksplit.statistics.classes.statistic import class_counts
 from sparksplit.statistics.means.from_classes import as_moments
 from sparksplit.statistics.means.target import MeanTarget
+
+
+class TypeChange(SparksplitError):
+    def __init__(self, column: str, message: str) -> None:
+        super().__init__(message)
+        self.column = column
 
 
 class _Version(NamedTuple):
@@ -39,15 +47,47 @@ def merged_tables(parts: Sequence[CountTables]) -> CountTables:
             totals[group].append(own)
         for key, histogram in part.histograms.items():
             histograms[key].append(histogram)
+    merged = {key: type(own[0]).merged(own) for key, own in histograms.items() if key.group != DETAIL}
+    for key in histograms.keys() - merged.keys():
+        distributions = (part.distribution(key.feature) for part in parts)
+        merged[key] = merged_finely([own for own in distributions if own is not None])
     first, last = parts[0], parts[-1]
     return replace(
         first,
+        time_zone=next((part.time_zone for part in parts if part.time_zone), None),
+        has_ended=all(part.has_ended for part in parts),
         columns=tuple({column.name: column for part in parts for column in part.columns}.values()),
         totals={group: Totals.merged(own) for group, own in totals.items()},
-        histograms={key: type(own[0]).merged(own) for key, own in histograms.items()},
+        histograms=merged,
         origin=first.origin if len(parts) == 1 else f"{first.origin.partition(' to ')[0]} to {last.origin}",
         left_out=frozenset().union(*(part.left_out for part in parts)),
     )
+
+
+def without_changed_types(parts: Sequence[CountTables]) -> tuple[list[CountTables], dict[str, tuple[Column, Column]]]:
+    """Harmonised, with a column taken out of the parts where it cannot have the type that it has in the last.
+
+    Also gives such columns, as they were and as they are.
+    """
+    changed: dict[str, tuple[Column, Column]] = {}
+    while True:
+        try:
+            return harmonised(parts), changed
+        except TypeChange as change:
+            folded = change.column.casefold()
+            versions = [
+                next((c for c in part.columns if c.name.casefold() == folded and part.has_values(c.name)), None)
+                for part in parts
+            ]
+            seen = list(filter(None, versions))
+            others = [column for column in seen if described(column) != described(seen[-1])]
+            if not others:  # it is the label, or the segment
+                raise
+            changed[seen[-1].name] = others[-1], seen[-1]
+            parts = [
+                part.without([own.name]) if own and own in others else part
+                for part, own in zip(parts, versions, strict=True)
+            ]
 
 
 def check_roles(roles: Mapping[str, str | None], origin: str, other: CountTables) -> None:
@@ -57,13 +97,23 @@ def check_roles(roles: Mapping[str, str | None], origin: str, other: CountTables
             "Count them with the same options, or keep them in different stores."
             for role, name in roles.items()
             if str(name).casefold() != str(other.roles[role]).casefold()
+            and (role != "label" or (name and other.roles[role]))  # counts without a label go with any
         ]
     )
+
+
+def check_zone(zone: str | None, origin: str, other: CountTables) -> None:
+    if zone and other.time_zone and zone != other.time_zone:
+        raise SparksplitError(
+            f"Days are cut in {zone} in {origin}, but in {other.time_zone} in {other.origin}, so some hours would "
+            f"count twice or not at all. Give time_zone {other.time_zone}, or start another store."
+        )
 
 
 def check_options(tables: CountTables, other: CountTables) -> None:
     """That the two were counted alike. A column's type may still differ, since that is the data's doing."""
     check_roles(tables.roles, tables.origin, other)
+    check_zone(tables.time_zone, tables.origin, other)
     theirs = {column.name: column for column in other.typed_columns}
     for column in tables.typed_columns:
         twin = theirs.get(column.name)
@@ -73,19 +123,23 @@ def check_options(tables: CountTables, other: CountTables) -> None:
 
 def harmonised(parts: Sequence[CountTables]) -> list[CountTables]:
     """The same counts with one type per column, or an error where they cannot mean the same thing."""
-    for other in parts[1:]:
-        check_roles(parts[0].roles, parts[0].origin, other)
-    if any(isinstance(part.target, MeanTarget) for part in parts):
-        parts = _as_numbers(parts)
-    parts = _with_one_spelling(_with_one_case(parts))
-    target, segment = replace(parts[0].target, label=_common_role(parts, "label")), _common_role(parts, "by")
+    lead = max(parts, key=lambda part: (part.labelled_rows > 0, part.target.label is not None))
+    for other in parts:
+        check_roles(lead.roles, lead.origin, other)
+    # A part without any labels says nothing about their type.
+    labelled = [part for part in parts if part.labelled_rows]
+    if any(isinstance(part.target, MeanTarget) for part in labelled):
+        labelled = _as_numbers(labelled)
+    labelled = list(_with_one_spelling(labelled)) if labelled else [lead]
+    target, segment = replace(labelled[0].target, label=_common_role(labelled, "label")), _common_role(parts, "by")
+    parts = _with_one_case([labelled.pop(0) if part.labelled_rows else part for part in parts])
 
     first_seen: dict[str, Column] = {}
     with_values: defaultdict[str, list[_Version]] = defaultdict(list)
     for part in parts:
         for column in part.columns:
             first_seen.setdefault(column.name, column)
-            if len(part.overall(column.name) or ()):  # a day on which it is wholly missing says nothing about its type
+            if part.has_values(column.name):  # a day on which it is wholly missing says nothing about its type
                 with_values[column.name].append(_Version(column, part.origin))
     common = first_seen | {name: _common(versions) for name, versions in with_values.items()}
     return [_converted(part, common, target, segment) for part in parts]
@@ -99,7 +153,7 @@ def _as_numbers(parts: Sequence[CountTables]) -> list[CountTables]:
     for part, label in zip(parts, labels, strict=True):
         if label.categorical or not (is_number(label.type) or label.type == pa.bool_()):
             raise SparksplitError(
-                f"The label {label.name!r} is classes ({_described(label)}) in {part.origin}, but a number elsewhere. "
+                f"The label {label.name!r} is classes ({described(label)}) in {part.origin}, but a number elsewhere. "
                 "Count them with the same options, or keep them in different stores."
             )
         part = as_moments(part)
@@ -150,8 +204,9 @@ def _with_one_spelling(parts: Sequence[CountTables]) -> Sequence[CountTables]:
         replace(
             part,
             target=replace(part.target, label=replace(label, reading=reading)),
-            totals={group: respelled_totals(totals) for group, totals in part.totals.items()},
-            histograms={key: respelled(histogram) for key, histogram in part.histograms.items()},
+            totals=part.totals | {g: respelled_totals(own) for g, own in part.totals.items() if g.part == "labelled"},
+            histograms=part.histograms
+            | {key: respelled(own) for key, own in part.histograms.items() if key.group.part == "labelled"},
         )
         for part, label in zip(parts, labels, strict=True)
     ]
@@ -176,7 +231,7 @@ def _common(versions: Sequence[_Version]) -> Column:
             continue
         wider = wider_type(common.type, column.type)
         if wider is None or common.ordered != column.ordered:
-            raise _type_change(column, origin, f"{_described(common)} in {first_origin}")
+            raise _type_change(column, origin, f"{described(common)} in {first_origin}")
         if set(column.missing_values) != set(common.missing_values):
             raise SparksplitError(
                 f"Column {column.name!r} has other missing_values in {origin} than in {first_origin}. "
@@ -204,15 +259,16 @@ def _common_order(first: tuple[Value, ...], second: tuple[Value, ...]) -> tuple[
     return longer if shorter and tuple(level for level in longer if level in shared) == shorter else ()
 
 
-def _described(column: Column) -> str:
+def described(column: Column) -> str:
     return f"{column.type} (categorical)" if column.categorical else str(column.type)
 
 
-def _type_change(column: Column, origin: str, other: str) -> SparksplitError:
-    return SparksplitError(
-        f"Column {column.name!r} is {_described(column)} in {origin}, but {other}, and its counts cannot be "
+def _type_change(column: Column, origin: str, other: str) -> TypeChange:
+    return TypeChange(
+        column.name,
+        f"Column {column.name!r} is {described(column)} in {origin}, but {other}, and its counts cannot be "
         "converted without loss. Count those rows again with one type (text: with like=), or leave the column out "
-        "with exclude."
+        "with exclude.",
     )
 
 
@@ -225,7 +281,7 @@ def _converted(part: CountTables, common: Mapping[str, Column], target: Target, 
         try:
             histograms[key] = histogram if is_same else _widened(histogram, old, new)
         except (ValueError, ArithmeticError):
-            raise _type_change(old, part.origin, f"{_described(new)} elsewhere") from None
+            raise _type_change(old, part.origin, f"{described(new)} elsewhere") from None
     columns = tuple(common[name] for name in own)
     return replace(part, target=target, segment=segment, columns=columns, histograms=histograms)
 
@@ -242,6 +298,10 @@ def _widened(histogram: Histogram, old: Column, new: Column) -> Histogram:
     assert isinstance(histogram, NumericHistogram)
     if new.ordered and _have_same_keys(old.type, new.type):
         return histogram
+    is_exact_in_doubles = old.type == pa.int64() and max(-int(histogram.low[0]), int(histogram.high[-1])) <= 2**53
+    if is_exact_in_doubles and new.type == pa.float64():  # a merge will join any bins that then overlap
+        low, high = (keys_of(keys.astype(np.float64)) for keys in (histogram.low, histogram.high))
+        return replace(histogram, low=low, high=high, shift=0)
     # Other types have other bins, so only a histogram that still has every value can move.
     if not histogram.single_valued.all():
         raise ValueError

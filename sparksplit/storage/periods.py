@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
 from sparksplit.counting.tables import CountTables
 from sparksplit.errors import SparksplitError, listing
 from sparksplit.options.expected import whole
-from sparksplit.storage.merging import merged_tables
+from sparksplit.storage.merging import merged_tables, without_changed_types
 from sparksplit.storage.store import Store
 
 _MOST_DAYS = 36_500
@@ -31,6 +31,8 @@ class Period:
     store: Store
     partitions: list[str]
     missing_days: list[str]
+    notes: list[str] = field(default_factory=list)  # these two are known once `total` has read the days
+    daily_rows: dict[str, int] = field(default_factory=dict)
     _held: list[CountTables] | None = None
 
     @classmethod
@@ -62,19 +64,34 @@ class Period:
         return frozenset(os.path.realpath(file.path) if file.is_local else str(file) for file in files)
 
     @property
-    def notes(self) -> list[str]:
-        missing, days = self.missing_days, len(self.missing_days) + len(self.partitions)
-        return (
-            [f"{len(missing):,} of the window's {days:,} days are missing: {listing(missing, 10)}."] if missing else []
-        )
+    def span(self) -> str:
+        """In words."""
+        names = sorted([*self.partitions, *self.missing_days])
+        return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
 
-    def total(self, exclude: Collection[str]) -> CountTables:
+    def without(self, day: date) -> Period:
+        if not (others := [name for name in self.partitions if name != str(day)]):
+            raise EmptyPeriod(f"No day of {self.span} is saved but {day} itself.")
+        return Period(self.store, others, self.missing_days)
+
+    def total(self, exclude: Collection[str], newest_types: bool = False) -> CountTables:
+        """With `newest_types`, a column that changed its type is taken only from the days since."""
+        missing, days = self.missing_days, len(self.missing_days) + len(self.partitions)
+        self.notes = []
+        if missing:
+            self.notes.append(f"{len(missing):,} of the window's {days:,} days are missing: {listing(missing, 10)}.")
         total: list[CountTables] = []
         held: list[CountTables] | None = []
-        for days in self._read(_chooser(None, exclude)):
-            total = [merged_tables(total + days)]
+        for batch in self._read(_chooser(None, exclude)):
+            self.daily_rows |= {day.origin: day.rows for day in batch}
+            self.notes += [f"{day.origin} had not ended when it was counted." for day in batch if not day.has_ended][:1]
+            parts = total + batch
+            if newest_types:
+                parts, changed = without_changed_types(parts)
+                self.notes += [f"{name} changed its type, so only the days since count for it." for name in changed]
+            total = [merged_tables(parts)]
             if held is not None:
-                held += [day.without_segments() for day in days]
+                held += [day.without_segments() for day in batch]
                 held = held if sum(day.nbytes for day in held) <= _HELD_BYTES else None
         self._held = held
         return total[0]

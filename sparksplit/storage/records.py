@@ -14,12 +14,23 @@ if TYPE_CHECKING:
 
 Record = dict[str, Value]  # one row of results
 
-_TEXT = ("feature", "kind", "split", "label", "segment", "options", "version", "drift")
+_TEXT = (
+    "feature",
+    "kind",
+    "split",
+    "label",
+    "segment",
+    "options",
+    "version",
+    "drift",
+    "drift_description",
+    "failed_checks",
+)
 _TYPES = {
     **dict.fromkeys(_TEXT, (pa.string(), "string")),
-    **dict.fromkeys(("rank", "missing", "rows"), (pa.int64(), "bigint")),
+    **dict.fromkeys(("rank", "missing", "rows", "rank_change"), (pa.int64(), "bigint")),
     **dict.fromkeys(("run_date", "window_start", "window_end"), (pa.date32(), "date")),
-    "exact": (pa.bool_(), "boolean"),
+    **dict.fromkeys(("exact", "drifted"), (pa.bool_(), "boolean")),
     "flags": (pa.list_(pa.string()), "array<string>"),
 }
 _MEASURE = (pa.float64(), "double")

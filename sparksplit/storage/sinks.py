@@ -32,24 +32,24 @@ from sparksplit.storage.writer import not_ours, read_file, replace_file
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+DRIFT_MEASURES = [
+    *("psi_p_value", "jensen_shannon", "kolmogorov_smirnov", "missing_share", "missing_change", "rate_change"),
+    *("score_change", "rank_change", "drifted"),
+]
+_ADDED = [*DRIFT_MEASURES, "drift_description", "failed_checks"]
 # The run date comes last because Spark puts a table's partition column there.
 COLUMNS = [
-    "window_start",
-    "window_end",
-    "label",
-    "segment",
-    "rows",
+    *("window_start", "window_end", "label", "segment", "rows"),
     *RANKING_COLUMNS,
-    "psi",
-    "drift",
-    "options",
-    "version",
+    *("psi", "drift", "options", "version"),
+    *_ADDED,
     "run_date",
 ]
+_FIRST_COLUMNS = [name for name in COLUMNS if name not in _ADDED]  # results that have just these gain the others
 
 
-def _check_label(place: object, found: set[str], label: str) -> None:
-    if others := {one for one in found if one.casefold() != label.casefold()}:
+def _check_label(place: object, found: set[str | None], label: str | None) -> None:
+    if others := {one for one in found if one and label and one.casefold() != label.casefold()}:
         raise not_ours(place, f"results for another label ({min(others)!r})")
 
 
@@ -59,7 +59,7 @@ class FolderOutput:
 
     location: Location
 
-    def check(self, label: str) -> None:
+    def check(self, label: str | None) -> None:
         if self.location.filesystem.get_file_info(self.location.path).type == FileType.File:
             raise not_ours(self.location, "a file, where a folder of results is needed")
         names = sorted(info.base_name for info in children(self.location) if not is_hidden(info.base_name))
@@ -67,27 +67,42 @@ class FolderOutput:
             if not re.fullmatch(r"ranking-\d{4}-\d\d-\d\d\.parquet", name):
                 raise not_ours(self.location, f"something other than sparksplit's results ({name})")
         if names:
-            self._check_file(self.location / names[-1], label)
+            self._read(self.location / names[-1], label)
 
-    def _check_file(self, file: Location, label: str) -> None:
+    def _read(self, file: Location, label: str | None) -> pa.Table | None:
         if (content := read_file(file)) is None:
-            return
+            return None
         try:
             table = pq.ParquetFile(pa.BufferReader(content)).read()
-            labels = set(table["label"].to_pylist()) if table.column_names == COLUMNS else None
+            labels = set(table["label"].to_pylist()) if table.column_names in (COLUMNS, _FIRST_COLUMNS) else None
         except (pa.ArrowException, OSError, UnicodeError):
             raise SparksplitError(f"{file} is damaged. Delete it, and run its date again.") from None
         if labels is None:
             raise not_ours(file, "something other than sparksplit's results")
         _check_label(file, labels, label)
+        return table
 
     def write(self, records: list[Record], run_date: date) -> None:
-        sink, file = pa.BufferOutputStream(), self.location / f"ranking-{run_date}.parquet"
-        pq.write_table(pa.Table.from_pylist(records, arrow_schema(COLUMNS)), sink)
+        file, label = self.location / f"ranking-{run_date}.parquet", records[0]["label"]
         with locked(self.location):
-            self.check(records[0]["label"])
-            self._check_file(file, records[0]["label"])
-            replace_file(file, sink.getvalue().to_pybytes())
+            self.check(label)
+            self._read(file, label)
+            self._add_columns(label)
+            _write_parquet(file, records)
+
+    def _add_columns(self, label: str | None) -> None:
+        """Readers take a folder's columns from one file, so all must agree. The first is done last, as the sign."""
+        names = sorted(info.base_name for info in children(self.location) if not is_hidden(info.base_name))
+        if names and (first := self._read(self.location / names[0], label)) and first.column_names != COLUMNS:
+            for name in reversed(names):
+                if table := self._read(self.location / name, label):
+                    _write_parquet(self.location / name, table.to_pylist())
+
+
+def _write_parquet(file: Location, records: list[Record]) -> None:
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(records, arrow_schema(COLUMNS)), sink)
+    replace_file(file, sink.getvalue().to_pybytes())
 
 
 @dataclass(frozen=True)
@@ -96,27 +111,26 @@ class CsvOutput:
 
     location: Location
 
-    def _rows(self, label: str) -> list[list[str]]:
-        header = rows_text([COLUMNS]).encode()
-        start = read_file(self.location, len(header))
-        if not start:
+    def _rows(self, label: str | None) -> list[list[str]]:
+        headers = {rows_text([names]).encode(): names for names in (COLUMNS, _FIRST_COLUMNS)}
+        if not (start := read_file(self.location, max(map(len, headers)))):
             return []
-        if start != header:
+        if (header := next((one for one in headers if start.startswith(one)), None)) is None:
             raise not_ours(self.location, "something other than sparksplit's results")
         try:
             text = (read_file(self.location) or b"")[len(header) :].decode()
-            rows = [row for row in csv.reader(io.StringIO(text), strict=True) if row]
-            if any(len(row) != len(COLUMNS) or not date.fromisoformat(row[-1]) for row in rows):
-                raise ValueError
+            lines = (line for line in csv.reader(io.StringIO(text), strict=True) if line)
+            records = [dict(zip(headers[header], line, strict=True)) for line in lines]
+            rows = [[one.get(name, "") for name in COLUMNS] for one in records if date.fromisoformat(one["run_date"])]
         except (ValueError, csv.Error):
             raise SparksplitError(
                 f"{self.location} is damaged, and was left as it is. Mend it, or move it away."
             ) from None
-        labels = {row[COLUMNS.index("label")] for row in rows}
+        labels: set[str | None] = {row[COLUMNS.index("label")] for row in rows}
         _check_label(self.location, labels, csv_cells({"label": label}, ["label"])[0])
         return rows
 
-    def check(self, label: str) -> None:
+    def check(self, label: str | None) -> None:
         self._rows(label)
 
     def write(self, records: list[Record], run_date: date) -> None:
@@ -134,18 +148,19 @@ class TableOutput:
     spark: SparkSession
     name: str
 
-    def check(self, label: str) -> None:
+    def check(self, label: str | None) -> None:
         with explained_failures():
             if self.spark.catalog.tableExists(self._quoted):
                 self._check_rows(self.spark.table(self._quoted), f"The table {self.name}", label)
             elif folder := self._forgotten_folder():
-                self._check_rows(self.spark.read.parquet(folder), folder, label)
-                self.spark.catalog.createTable(self._quoted, folder, "parquet")
+                rows = self.spark.read.parquet(folder, mergeSchema=True)
+                self._check_rows(rows, folder, label)
+                self.spark.catalog.createTable(self._quoted, folder, "parquet", mergeSchema="true")
                 self.spark.catalog.recoverPartitions(self._quoted)
 
     @staticmethod
-    def _check_rows(rows: DataFrame, place: str, label: str) -> None:
-        if rows.dtypes != spark_types(COLUMNS):
+    def _check_rows(rows: DataFrame, place: str, label: str | None) -> None:
+        if set(rows.dtypes) not in (set(spark_types(COLUMNS)), set(spark_types(_FIRST_COLUMNS))):
             raise not_ours(place, "something other than sparksplit's results")
         _check_label(place, {row.label for row in rows.select("label").distinct().collect()}, label)
 
@@ -165,6 +180,9 @@ class TableOutput:
         with explained_failures():
             rows = data_frame_of(self.spark, records, COLUMNS).coalesce(1)
             if self.spark.catalog.tableExists(self._quoted):
+                if _ADDED[0] not in self.spark.table(self._quoted).columns:
+                    added = ", ".join(f"`{name}` {kind}" for name, kind in spark_types(_ADDED))
+                    self.spark.sql(f"ALTER TABLE {self._quoted} ADD COLUMNS ({added})")
                 self._replace_partition(rows, run_date)
             else:
                 rows.write.partitionBy("run_date").saveAsTable(self._quoted)
@@ -174,7 +192,7 @@ class TableOutput:
 
     def _replace_partition(self, rows: DataFrame, run_date: date) -> None:
         view = f"sparksplit_{uuid.uuid4().hex}"
-        rows.drop("run_date").createTempView(view)
+        rows.select(*self.spark.table(self._quoted).columns).drop("run_date").createTempView(view)
         try:
             # A named partition is replaced alone whatever the session's overwrite mode.
             self.spark.sql(

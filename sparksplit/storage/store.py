@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import date, datetime
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyarrow.fs import FileSelector, FileType
 
 from sparksplit.counting.tables import CountTables
@@ -18,7 +19,7 @@ from sparksplit.options.table import Options
 from sparksplit.sources.files import children, is_hidden
 from sparksplit.sources.locations import Location, PathLike, locate_output
 from sparksplit.sources.spark.sessions import Spark, session_for
-from sparksplit.storage.count_files import decoded, file_content, is_other_parquet, verified
+from sparksplit.storage.count_files import decoded, file_content, header_of, is_other_parquet, verified
 from sparksplit.storage.locks import locked
 from sparksplit.storage.merging import check_options, check_roles
 from sparksplit.storage.writer import READ_ATTEMPTS, check_outside, not_ours, read_file, replace_file
@@ -68,12 +69,15 @@ class Store:
             raise not_ours(self.folder, "something other than saved counts")
 
     def newest(self, but_for: Collection[str] = ()) -> CountTables | None:
-        """The last partition that opens, which stands for how the whole store was counted."""
-        for name in reversed(self.partitions()):
-            if name not in but_for:
-                with suppress(_Damaged):
-                    return self.read(name)
-        return None
+        """The last partition that opens, with the last label and zone of any: how the whole store was counted."""
+        found: CountTables | None = None
+        for name in [name for name in reversed(self.partitions()) if name not in but_for]:
+            with suppress(_Damaged):
+                tables = self.outline(name) if found else self.read(name)
+                found = replace(found or tables, time_zone=(found and found.time_zone) or tables.time_zone)
+                if tables.labelled_rows:
+                    return replace(found, target=tables.target)
+        return found
 
     def prepare(self, options: Options, inputs: Iterable[str], replaced: Collection[str]) -> CountTables | None:
         """Before any scan, refuse counts that could not be saved. Gives earlier ones, for text to be read like."""
@@ -111,6 +115,15 @@ class Store:
             replace_file(file.at(f"{posixpath.dirname(file.path)}/{SET_ASIDE}"), content)
             file.filesystem.delete_file(file.path)
 
+    def outline(self, partition: str) -> CountTables:
+        """Without any feature. Only the file's footer is read."""
+        path = self.file(partition)
+        with suppress(OSError, ValueError, LookupError, TypeError, pa.ArrowException):
+            with path.filesystem.open_input_file(path.path) as file:
+                header = header_of(pq.read_metadata(file), str(path))
+            return replace(decoded(header, None, lambda _: False), origin=partition)
+        return self.read(partition, lambda _: False)  # which tries again, and names any damage
+
     def read(self, partition: str, is_wanted: Callable[[str], bool] = lambda feature: True) -> CountTables:
         path = self.file(partition)
         # An object store tells a file's size and then its bytes; a save in between spoils that one read.
@@ -126,5 +139,5 @@ class Store:
 
 
 def _never_repeating(tables: CountTables) -> set[str]:
-    unlisted = {column.name: tables.overall(column.name) for column in tables.columns if not column.listed}
+    unlisted = {column.name: tables.distribution(column.name) for column in tables.columns if not column.listed}
     return {name for name, histogram in unlisted.items() if histogram is not None and (histogram.sizes == 1).all()}

@@ -1,7 +1,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.spatial.distance import jensenshannon
+from scipy.stats import ks_2samp
 
 import sparksplit as ss
 from tests.support import mixed_table
@@ -45,3 +48,48 @@ def test_lost_values_lost_signal_and_lost_columns():
     assert (table["changes"]["extra"], table["changes"]["flag"]) == (["new"], ["gone"])
     assert len(json.loads(comparison.to_json())["features"]) == 6
     assert max(map(len, str(comparison).splitlines())) <= 80
+
+
+def of_one_column(today, baseline):
+    return ss.compare(*(ss.count(pd.DataFrame({"x": values})) for values in (today, baseline)))
+
+
+def test_distances_match_scipy():
+    random = np.random.default_rng(0)
+    today, baseline = random.poisson(3.3, 5000), random.poisson(3, 9000)
+    row = of_one_column(today, baseline).to_pandas().iloc[0]
+    assert row["kolmogorov_smirnov"] == pytest.approx(ks_2samp(today, baseline).statistic)
+    today, baseline = today.clip(0, 6), baseline.clip(0, 6)
+    row = of_one_column(today.astype(str), baseline.astype(str)).to_pandas().iloc[0]
+    assert row["jensen_shannon"] == pytest.approx(jensenshannon(np.bincount(today), np.bincount(baseline), 2))
+    assert row[["score", "rate_change", "kolmogorov_smirnov"]].isna().all()
+
+
+@pytest.mark.parametrize("lowest", [0, -500_000])
+def test_whole_numbers_that_turn_into_floats_compare_and_add_up(lowest):
+    first, second = np.random.default_rng(0).integers(lowest, 10**6, (2, 30_000))
+    as_floats = np.append(second, np.nan)
+    assert of_one_column(as_floats, first).drifted == [] and of_one_column(as_floats + 50_000, first).drifted == ["x"]
+    frames = [pd.DataFrame({"x": x, "y": x > 400_000}) for x in (first, as_floats)]
+    split = (ss.count(frames[0], "y") + ss.count(frames[1], "y")).rank().best
+    assert split.branches[1].rows == (pd.concat(frames)["x"] > split.threshold).sum() and split.gain > 0.9
+
+
+def test_rows_without_a_label_count_towards_the_distribution(tmp_path):
+    baseline = pd.DataFrame({"x": np.arange(500) % 10, "y": np.arange(500) // 10 % 2})
+    ss.count(pd.concat([baseline, pd.DataFrame({"x": [99] * 300, "y": np.nan})]), "y").save(tmp_path, "today")
+    today = ss.load(tmp_path)
+    assert (today.rows, today.unlabelled_rows, today.rank().unlabelled_rows) == (500, 300, 300)
+    assert today.to_pandas().query("value == '99'")[["class", "rows"]].isna().to_numpy().tolist() == [[True, False]]
+    comparison = ss.compare(today, ss.count(baseline, "y"))
+    assert comparison.drifted == ["x"] and comparison.alerts == ["The share of rows without y rose from 0.0% to 37.5%."]
+    assert ss.compare(ss.count(baseline), ss.count(baseline, "y")).drifted == []
+
+
+def test_times_and_counters_move_by_nature_but_not_backwards_or_in_scale():
+    times, counter = pd.date_range("2026-01-01", periods=4000, freq="min"), np.arange(4000) + 1000
+    assert (
+        of_one_column(times[3000:], times[:3000]).drifted == of_one_column(counter[3000:], counter[:3000]).drifted == []
+    )
+    assert of_one_column(times[:1000] - pd.Timedelta(days=9999), times).drifted == ["x"]
+    assert of_one_column(counter.repeat(2) * 100, counter.repeat(2)).drifted == ["x"]

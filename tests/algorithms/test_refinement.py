@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import sparksplit as ss
+from sparksplit.statistics.bin_tables import profile_bins
 from tests.brute_force import best_sorted_cut
 
 ROWS = 300_000
@@ -120,7 +121,7 @@ def test_every_conclusion_resolves_a_crowded_band(rank, width, classes):
     table = crowded_city(width, classes)
     feature = rank(table, tolerance=1)["x"]
     assert feature.p_value < 1e-100 and feature.information > 0.03 and not feature.flags
-    assert feature.bins()["rows"].max() < 0.16 * len(table)
+    assert profile_bins(feature.statistics).cells.sum((0, 1)).max() < 0.16 * len(table)
     assert np.diff(feature.gain_curve()["share"]).max() < 0.03
     assert feature.log10_p_value == pytest.approx(ss.rank(table, "y", tolerance=1, spark=False)["x"].log10_p_value)
 

@@ -203,6 +203,7 @@ def test_the_command(cli, loans, tmp_path):
     saved = ss.Binning.load(tmp_path / "b.json")
     assert saved["age"].cuts == [25, 40] and (tmp_path / "b.html").read_text().count("(total)") == len(saved)
     assert cli(*words, "--monotonic", "months=none", "--format", "csv")[1] == saved.to_csv()
+    assert "\n-7 " in cli(*words[:4], "--features", "months", "--special-values", "-7,-8")[1]
     assert "END AS `age_woe`" in cli(*words, "--format", "sql")[1]
 
 
@@ -225,3 +226,11 @@ def test_encoder_in_a_pipeline(spark, loans, tmp_path):
 def test_the_card_defaults_table():
     binning = ss.fit_bins(shared("UCI_Credit_Card.csv"), "default.payment.next.month")
     assert binning["PAY_0"].information_value > 0.86 and binning["LIMIT_BAL"].information_value > 0.18
+
+
+def test_what_the_constraints_hide_is_flagged_and_tiny_categories_make_no_pure_bin():
+    random, rows = np.random.default_rng(0), 60_000
+    shop, claim = random.integers(0, 3000, rows), random.lognormal(size=rows) * (random.random(rows) < 0.03)
+    y = random.logistic(size=rows) < random.normal(0, 1, 3000)[shop] + 2 * (claim > 0) - 2.5
+    binning = ss.fit_bins(pd.DataFrame({"shop": shop.astype(str), "claim": claim, "y": y}), "y")
+    assert all("constrained" in own.reasons for own in binning) and binning["shop"].table()["woe"].min() > -1

@@ -160,7 +160,7 @@ def test_drift_in_the_means(frame):
     baseline, today = ss.count(priced_table(20_000, seed=1), "y"), priced_table(seed=2).to_pandas()
     assert ss.compare(ss.count(today, "y"), baseline).drifted == []
     swapped = ss.compare(ss.count(today.replace({"plan": {"trial": "pro", "pro": "trial"}}), "y"), baseline)
-    assert swapped.drifted == ["plan"] and 20 < swapped.table["rate_change"][0] < 60
+    assert swapped.drifted == ["plan"] and 20 < swapped.to_pandas()["rate_change"][0] < 60
     assert "own mean has changed" in str(ss.compare(ss.count(today.assign(y=today["y"] * 1.2), "y"), baseline))
 
 

@@ -38,6 +38,10 @@ def mostly_numbers(texts: Collection[str]) -> bool:
 
 @dataclass(frozen=True)
 class ClassTarget(Target):
+    @property
+    def without_label(self) -> ClassTarget:
+        return ClassTarget(None, self.weight, self.frequency)
+
     def read(self, chunk: pa.Table) -> Labels:
         if self.label is None:
             return Labels(np.zeros(len(chunk), np.intp), [None])

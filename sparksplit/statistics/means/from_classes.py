@@ -21,13 +21,16 @@ def as_moments(tables: CountTables) -> CountTables:
     if isinstance(tables.target, MeanTarget):
         return tables
     target = MeanTarget(tables.target.label, tables.target.weight, tables.target.frequency)
-    groups = {group: _Classes(totals, target) for group, totals in tables.totals.items()}
-    totals = {
+    groups = {group: _Classes(totals, target) for group, totals in tables.totals.items() if group.part == "labelled"}
+    totals = tables.totals | {
         group: Totals(groups[group].moments, groups[group].added(own.cells), own.unlabelled)
         for group, own in tables.totals.items()
+        if group in groups
     }
-    histograms = {}
+    histograms = dict(tables.histograms)
     for key, histogram in tables.histograms.items():
+        if key.group not in groups:
+            continue
         classes, histogram = groups[key.group], histogram.under(tables.totals[key.group].statistic)
         cells, missing = classes.added(histogram.cells), classes.added(histogram.missing)
         histograms[key] = replace(histogram, statistic=classes.moments, cells=cells, missing=missing)

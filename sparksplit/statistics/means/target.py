@@ -15,6 +15,7 @@ from sparksplit.options.table import flag
 from sparksplit.schema.arrays import decoded, doubles, prepared
 from sparksplit.schema.cells import ROWS, WEIGHT, rows_in
 from sparksplit.schema.values import Json, Value
+from sparksplit.statistics.classes.target import ClassTarget
 from sparksplit.statistics.means.statistic import Moments
 
 _EXTREME_SHARE = 0.001  # of the rows
@@ -23,6 +24,10 @@ _LEAST_ROWS = 50  # of fewer, one may well hold half of the variance
 
 @dataclass(frozen=True)
 class MeanTarget(Target):
+    @property
+    def without_label(self) -> ClassTarget:
+        return ClassTarget(None, self.weight, self.frequency)
+
     def read(self, chunk: pa.Table) -> Labels:
         assert self.label
         numbers = doubles(decoded(prepared(chunk[self.label.name], self.label)))

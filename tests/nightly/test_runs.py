@@ -1,6 +1,10 @@
+import os
+import re
+import shutil
 import subprocess
 import sys
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -59,7 +63,7 @@ def test_a_backfill_takes_one_scan_and_equals_day_by_day_runs(cli, config, tmp_p
 
 def test_a_failed_check_exits_3_after_writing(cli, config, tmp_path):
     status, _, errors = cli("scheduled", "--config", config, "--run-date", "2027-01-03..2027-01-06")
-    assert (status, errors.startswith("2027-01-06: Check psi>0.25 failed: age")) == (3, True)
+    assert status == 3 and errors.startswith("2027-01-06: Check psi>0.25 failed: age") and "median rose" in errors
     assert (tmp_path / "out" / "ranking-2027-01-06.parquet").exists()
 
 
@@ -97,3 +101,21 @@ def test_the_databricks_bundle():
     task = job.tasks[0].python_wheel_task
     assert job.schedule.quartz_cron_expression and task.package_name == task.entry_point == "sparksplit"
     assert build_parser().parse_args(declared["tasks"][0]["python_wheel_task"]["parameters"]).command == "scheduled"
+
+
+def test_the_cron_line_in_a_bare_environment(tmp_path):
+    (line,) = re.findall(r"(?m)^30 2 \* \* \*  (.*)$", (PROJECT / "docs" / "nightly.md").read_text("utf-8"))
+    for name in ("jobs", "conf"):
+        (tmp_path / name).symlink_to(PROJECT / name)
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    today = datetime.now(UTC).date()
+    rows = mixed_table(900).to_pandas().rename(columns={"y": "churned"}).assign(customer_id=1)
+    rows["day"] = [str(today - timedelta(at % 4 - 1)) for at in range(900)]  # whichever zone this machine is in
+    rows.to_parquet(tmp_path / "build" / "churn", partition_cols=["day"])
+    # Spark needs an address for this machine's name, which a container may lack; and Java may not be in /usr/bin.
+    bare = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin", "SPARK_LOCAL_IP": "127.0.0.1"}
+    bare["JAVA_HOME"] = os.environ.get("JAVA_HOME") or str(Path(shutil.which("java")).resolve().parents[1])
+    command = ["/bin/sh", "-c", line.replace("/srv/sparksplit", str(tmp_path))]
+    done = subprocess.run(command, env=bare, cwd="/", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert ss.load(tmp_path / "build" / "counts").rows == 225
