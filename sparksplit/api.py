@@ -18,7 +18,7 @@ from sparksplit.algorithms.constraints import constraints_of
 from sparksplit.algorithms.counts import count_tables
 from sparksplit.algorithms.history import history_table
 from sparksplit.algorithms.pairs import all_pairs, survey
-from sparksplit.algorithms.plans import make_plan, scoring_options
+from sparksplit.algorithms.plans import Plan, make_plan, scoring_options
 from sparksplit.algorithms.refinement import refine
 from sparksplit.algorithms.scores import score_rows
 from sparksplit.algorithms.selection import check_candidates, pick
@@ -40,11 +40,13 @@ from sparksplit.options.table import (
 )
 from sparksplit.progress import announce
 from sparksplit.reports.progress import progress_in_notebook
+from sparksplit.reports.summaries import Provenance
 from sparksplit.results.binnings import Binning, binning_of
 from sparksplit.results.comparisons import Comparison, comparison_of
 from sparksplit.results.counts import Counts, counts_of
 from sparksplit.results.interactions import Interactions
 from sparksplit.results.labels import Context, Outcomes
+from sparksplit.results.provenance import provenance
 from sparksplit.results.rankings import Ranking, ranking_of
 from sparksplit.results.selections import Selection
 from sparksplit.results.trees import Tree
@@ -116,6 +118,7 @@ def rank(
         reader=opened.dataset.reader,
         notes=plan.notes,
         inputs=plan.dataset.inputs,
+        description=opened.dataset.source.description,
     )
     ranking.notes += entity_notes(plan.entity, scores.totals[ALL_ROWS], scores.features[ALL_ROWS])
     return ranking
@@ -182,6 +185,7 @@ def grow_tree(
         unlabelled_rows=grown.totals.unlabelled,
         notes=[*note_texts(plan.notes, grown.left_out), *grown.notes],
         left_out=grown.left_out,
+        about=_about(opened),
         positive=None if positive is None else statistic.positive(grown.totals.cells, positive),
         inputs=plan.dataset.inputs,
     )
@@ -238,6 +242,8 @@ def select(
         picks=picked.picks,
         others=picked.others,
         left_out=picked.left_out,
+        about=_about(plan),
+        inputs=plan.dataset.inputs,
         notes=[*note_texts(plan.notes, picked.left_out), *picked.notes],
     )
 
@@ -287,9 +293,11 @@ def interactions(
         positive = found.totals.statistic.positive(found.totals.cells, positive)
         features = found.strongest()
         tables = all_pairs(plan, found, features)
+    assert plan.target.label
     return Interactions(
-        context=Context(plan.options.label, found.totals, plan.options, positive),
+        context=Context(plan.target.label, found.totals, plan.options, positive),
         survey=found,
+        about=_about(opened),
         tables=tables,
         features=features,
         notes=[*found.screening_notes(), *note_texts(plan.notes, found.left_out), *found.notes],
@@ -352,6 +360,7 @@ def fit_bins(
         options=plan.options,
         notes=plan.notes,
         inputs=plan.dataset.inputs,
+        description=opened.dataset.source.description,
     )
 
 
@@ -471,3 +480,7 @@ def score_history(
     if absent := sorted(set(options.features or ()) - set(history["feature"])):
         raise SparksplitError(f"features names {listing([repr(name) for name in absent])}, which no partition has.")
     return history
+
+
+def _about(plan: Plan) -> Provenance:
+    return provenance(plan.options, plan.dataset.inputs, plan.dataset.source.description)

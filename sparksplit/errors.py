@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence
 
+LISTED = 5  # items that a sentence names
 _URI_LOGIN = re.compile(r"(?<=://)[^\s/@:]+:[^\s@]*@")
 _URI_PARAMETERS = re.compile(r"(\w://[^\s?;]*)[?;][^\s'\"=]*=[^\s'\"]*")
 
@@ -55,7 +56,7 @@ def nearest(name: object, known: Iterable[str]) -> str:
     return f"Choose from {listing([repr(candidate) for candidate in by_folded.values()], 12)}."
 
 
-def listing(items: Sequence[str], most: int = 5) -> str:
+def listing(items: Sequence[str], most: int = LISTED) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 

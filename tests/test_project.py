@@ -64,7 +64,7 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize(
     ("libraries", "layers"),
     [
-        ("pyspark", "sources engines algorithms storage results cli ml"),
+        ("pyspark", "sources engines algorithms storage results publishing cli ml"),
         ("jinja2 markupsafe rich IPython", "reports"),
         ("matplotlib", "reports results"),
     ],

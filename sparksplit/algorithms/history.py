@@ -17,7 +17,7 @@ from sparksplit.statistics.metrics import ranked_metrics
 def history_table(days: Iterable[CountTables], options: Options) -> pd.DataFrame:
     rows = []
     for day in (own for own in days if own.labelled_rows):
-        day = suited_to(day, options)
+        day = suited_to(day.without_segments(), options)
         totals = day.totals[ALL_ROWS]
         features = score_tables(day, day.columns, options).features[ALL_ROWS]
         ranked = ranked_metrics(

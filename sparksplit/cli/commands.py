@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
 
@@ -56,6 +57,8 @@ def rank(run: Invocation) -> list[str]:
         outputs = run.outputs(counts.label)
         options = {name: value for name, value in run.options().items() if name not in ("label", "exclude")}
         ranking, window = counts.rank(run.data, spark=run.spark if reading else None, **options), _days(counts)
+    if run_date:
+        ranking.about = replace(ranking.about, run_date=str(run_date))
     failed = failures(checks, ranking, None)
     publish(outputs, run_date or (window[1] if window else date.today()), window, ranking, None, failed)
     _show_ranking(run, ranking)
@@ -148,6 +151,8 @@ def tree(run: Invocation) -> list[str]:
 def select(run: Invocation) -> list[str]:
     run.check(FOR_SELECT)
     selection = ss.select(run.data, spark=run.spark, **run.options())
+    if run.get("report"):
+        selection.to_html(run.get("report"))
     run.show(
         selection.__repr__,
         selection.to_json,

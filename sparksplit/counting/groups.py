@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import timezone, tzinfo
+from datetime import UTC, timezone, tzinfo
 
 import numpy as np
 import pyarrow as pa
@@ -80,6 +80,11 @@ def _few_values(array: pa.Array, column: Column) -> tuple[np.ndarray, list[Value
 
 def _days(array: pa.Array, column: Column, zone: tzinfo) -> pa.Array:
     if types.is_string(array.type):
+        if zone != UTC and pc.any(pc.match_substring_regex(pc.unique(array), r":\d\d(\.\d*)?(Z|\+00:?00)$")).as_py():
+            raise SparksplitError(
+                f"Column {column.name!r} holds times in UTC as text, which cannot be cut into days in {zone}. Cast it "
+                "to a timestamp, or give time_zone UTC."
+            )
         return parse_days(array, column)
     if types.is_timestamp(array.type) and array.type.tz:
         if isinstance(zone, timezone):  # a fixed offset, which Arrow may not know by any name

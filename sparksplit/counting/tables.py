@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
 
 from sparksplit.counting.distributions import rows_alone
-from sparksplit.counting.histograms import Histogram, Totals
+from sparksplit.counting.histograms import CategoricalHistogram, Histogram, Totals
 from sparksplit.counting.request import ALL_ROWS, DETAIL, UNLABELLED, Group, Key
 from sparksplit.counting.statistic import Target
 from sparksplit.errors import SparksplitError
 from sparksplit.options.table import Options
+from sparksplit.schema.arrays import array_of
 from sparksplit.schema.columns import Column
 
 
@@ -40,11 +44,22 @@ class CountTables:
 
     def distribution(self, feature: str) -> Histogram | None:
         """Of all rows, with a label or not, in the most detail that there is."""
+        if self.segment and feature == self.segment.name:
+            return self._of_segments(self.segment)
         if (detail := self.histograms.get(Key(DETAIL, feature))) is not None:
             return detail
         found = (self.histograms.get(Key(group, feature)) for group in (ALL_ROWS, UNLABELLED))
         parts = [rows_alone(part, self.target) for part in found if part is not None]
         return type(parts[0]).merged(parts) if parts[1:] else parts[0] if parts else None
+
+    def _of_segments(self, segment: Column) -> Histogram:
+        parts = []
+        for group, totals in self.totals.items():
+            if group.segment:
+                values = array_of([] if group.segment.value is None else [group.segment.value], segment.type)
+                cells, missing = np.repeat(totals.cells[..., None], len(values), -1), totals.cells * (not len(values))
+                parts.append(rows_alone(CategoricalHistogram(totals.statistic, cells, missing, values), self.target))
+        return CategoricalHistogram.merged(cast(list[CategoricalHistogram], parts))
 
     def has_values(self, feature: str) -> bool:
         return any(len(self.histograms.get(Key(group, feature)) or ()) for group in (ALL_ROWS, UNLABELLED))
@@ -103,10 +118,12 @@ class CountTables:
     def without_ids(self, ids: frozenset[str]) -> CountTables:
         return replace(self.without(ids), left_out=self.left_out | ids)
 
+    def with_segment_totals_alone(self) -> CountTables:
+        return replace(self, histograms={key: own for key, own in self.histograms.items() if not key.group.segment})
+
     def without_segments(self) -> CountTables:
-        histograms = {key: histogram for key, histogram in self.histograms.items() if not key.group.segment}
         totals = {group: own for group, own in self.totals.items() if not group.segment}
-        return replace(self, segment=None, totals=totals, histograms=histograms)
+        return replace(self.with_segment_totals_alone(), segment=None, totals=totals)
 
     def as_counted(self, options: Options) -> Options:
         """With the options that these rows were counted with."""

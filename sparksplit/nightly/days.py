@@ -7,12 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 
+import pyarrow as pa
+
 from sparksplit.algorithms.counts import count_tables
 from sparksplit.algorithms.plans import Plan, make_plan
 from sparksplit.algorithms.targets import with_target
 from sparksplit.counting.tables import CountTables
 from sparksplit.engines.opening import Data
-from sparksplit.errors import NoRows, listing
+from sparksplit.errors import NoRows, SparksplitError, listing
 from sparksplit.nightly.schedule import Schedule
 from sparksplit.options.table import FOR_COUNT, Given, read_options
 from sparksplit.results.counts import Counts
@@ -31,6 +33,7 @@ class DayCounter:
     earlier: CountTables | None  # how the store was counted
     spark: Spark
     notes: list[str] = field(default_factory=list)
+    caught_up: list[date] = field(default_factory=list)  # whose labels a missed run would have checked
 
     def count_and_save(self) -> list[date]:
         """Gives the run dates that have rows. A day is one partition, which a recount replaces whole."""
@@ -60,6 +63,7 @@ class DayCounter:
             if str(day) in saved and day not in labelled:
                 outline = self.store.outline(str(day))
                 awaits_labels = has_label and day <= last_matured and outline.target.label is None
+                self.caught_up += [day] if awaits_labels else []
                 if awaits_labels or not outline.has_ended:
                     due.add(day)
                 if day <= last_matured or outline.target.label:  # a rerun must not lose labels that have come since
@@ -73,6 +77,7 @@ class DayCounter:
                 plan = self._plan(days, has_labels, str)
                 if plan.day and plan.day.type == INSTANT and plan.dataset.zone != self.schedule.zone:
                     plan = self._plan(days, has_labels, self._first_instant)
+                _check_dates(plan)
                 plan = replace(plan, dataset=replace(plan.dataset, zone=self.schedule.zone))
                 like = self.earlier.target if self.earlier and self.earlier.target.label else None
                 by_day = count_tables(with_target(plan, like))
@@ -116,3 +121,12 @@ class DayCounter:
             self.notes.append(
                 f"These days have no rows, so nothing was saved or written for them: {listing(empty, 10)}."
             )
+
+
+def _check_dates(plan: Plan) -> None:
+    """A text file's dates stay text only if some are not dates, and those rows would silently belong to no day."""
+    if plan.day and plan.day.reading and plan.day.stored == pa.string():
+        causes = [note for name, note in plan.notes if name == plan.day.name]
+        raise SparksplitError(
+            " ".join([f"Some cells of {plan.day.name!r} are not dates in one form. Correct them.", *causes])
+        )

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, timedelta
 from typing import Never
 
 from sparksplit.engines.opening import Data
-from sparksplit.errors import raise_together
+from sparksplit.errors import SparksplitError, raise_together
 from sparksplit.nightly.days import DayCounter
 from sparksplit.nightly.schedule import DEFAULT_WINDOW, Schedule, days_in, named_zone, run_dates, schedule_problems
 from sparksplit.options.table import (
@@ -26,7 +26,7 @@ from sparksplit.options.table import (
 from sparksplit.progress import announce
 from sparksplit.publishing import check_apart, checked_outputs, publish
 from sparksplit.reports.progress import progress_in_notebook
-from sparksplit.results.checks import Failure, failures, read_checks
+from sparksplit.results.checks import Check, Failure, failures, read_checks
 from sparksplit.results.comparisons import Comparison, comparison_of
 from sparksplit.results.counts import Counts, counts_of, counts_ranking
 from sparksplit.results.nights import Night
@@ -130,13 +130,16 @@ def scheduled(
             no_rows = (Failure(check.text, None, "The day has no rows.") for check in checks if check.name == "drift")
             failed += [f"{day}: {failure}" for failure in no_rows]
             continue
-        review = _Review(day, schedule, saved, options.exclude, scoring)
+        review = _Review(day, schedule, saved, options.exclude, options.where, scoring)
         ranking, comparison = review.ranking() if label else None, review.comparison()
         own = failures(checks, ranking, comparison)
+        for late in counter.caught_up if day == with_rows[0] else ():
+            own += review.label_failures(late, checks)
         matured = schedule.matured(day)
         publish(outputs, day, (matured - timedelta(window - 1), matured), ranking, comparison, own)
         failed += [f"{day}: {failure}" for failure in own]
     night = Night(
+        first_date=schedule.days[0],
         run_date=with_rows[-1],
         ranking=ranking,
         comparison=comparison,
@@ -159,24 +162,43 @@ class _Review:
     schedule: Schedule
     store: Store
     exclude: Sequence[str]
+    where: str | None
     scoring: Given
     notes: list[str] = field(default_factory=list)
 
     def ranking(self) -> Ranking | None:
         matured = self.schedule.matured(self.day)
         if (window := self._days(self.schedule.window, matured)) and window.tables.labelled_rows:
-            return counts_ranking(window, self.scoring)
+            ranking = counts_ranking(window, self.scoring)
+            ranking.about = replace(ranking.about, where=self.where, run_date=str(self.day))
+            return ranking
         self.notes.append(f"No day of the window that ends on {matured} has labels yet, so nothing was ranked.")
         return None
 
     def comparison(self) -> Comparison | None:
         if not (pair := self._with_baseline(self.day)):
+            if (fixed := self.schedule.baseline) and self.day not in fixed:
+                raise SparksplitError(
+                    f"No day of the baseline {fixed[0]}..{fixed[-1]} is saved, so {self.day} was saved "
+                    "but not checked. Correct the baseline, or run its days first."
+                )
             self.notes.append("No day of the baseline is saved yet, so drift was not checked.")
             return None
         announce(f"Comparing {self.day} with its baseline")
         matured = self._with_baseline(self.schedule.matured(self.day)) if self.schedule.label_delay else None
         # A day that is still running has only some of its rows.
         return comparison_of(pair[0], pair[1], self.scoring, matured, counts_rows=self.day != self.schedule.today)
+
+    def label_failures(self, late: date, checks: Sequence[Check]) -> list[Failure]:
+        """Of a day whose labels matured on a night without a run."""
+        if not (pair := self._with_baseline(late)):
+            return []
+        comparison = comparison_of(pair[0], pair[1], self.scoring, counts_rows=False)
+        comparison = replace(comparison, changes=[own for own in comparison.changes if "rates" in own.beyond_noise])
+        failed = failures([check for check in checks if check.needs_comparison], None, comparison)
+        return [
+            own._replace(finding=f"In {late}, whose labels came since the last run: {own.finding}") for own in failed
+        ]
 
     def _with_baseline(self, day: date) -> list[Counts]:
         """The day and its baseline, or nothing."""

@@ -81,7 +81,7 @@ COMMANDS = {
         FOR_TREE,
         (*_SPARK, "format", "probability_of", "report", "save"),
     ),
-    "select": Command("pick features that do not repeat each other", FOR_SELECT, (*_SPARK, "format")),
+    "select": Command("pick features that do not repeat each other", FOR_SELECT, (*_SPARK, "format", "report")),
     "interactions": Command(
         "find pairs of features that say more together than apart",
         FOR_INTERACTIONS,

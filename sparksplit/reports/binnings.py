@@ -32,7 +32,7 @@ def binning_html(binning: BinningSummary, whole_page: bool) -> str:
         "binning",
         whole_page,
         binning=binning,
-        features=_features_table(binning),
+        features=_features_table(binning, has_links=whole_page),
         bin_tables=[(own, _headline(own), _bin_table(own)) for own in binning.tables],
         terms=_terms(binning.label, binning.weight),
     )
@@ -74,13 +74,14 @@ def _terms(label: LabelSummary, weight: str | None) -> str:
     )
 
 
-def _features_table(binning: BinningSummary) -> Table:
+def _features_table(binning: BinningSummary, has_links: bool = False) -> Table:
     measure = _measure(binning.label)
     best, rows = max((own.summary[measure] for own in binning.tables), default=0.0), []
     for place, own in enumerate(binning.tables, 1):
         value, trend = own.summary[measure], own.summary["trend"] or ""
         cells = [words.amount(value, best), value / best if best > 0 else 0.0, str(own.summary["bins"]), trend]
-        rows.append(Row([str(place), own.summary["feature"], *cells], doubtful="leak" in own.flags, flags=own.flags))
+        target, name = f"ss-feature-{place}" if has_links else "", own.summary["feature"]
+        rows.append(Row([str(place), name, *cells], doubtful="leak" in own.flags, flags=own.flags, target=target))
     heading = Heading("IV" if measure == "information_value" else measure)
     return Table(
         [Heading("#"), Heading("feature", "text"), heading, BAR, Heading("bins"), Heading("trend", "text")], rows

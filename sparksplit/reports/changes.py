@@ -56,7 +56,7 @@ def _distribution(change: FeatureChange, drift: Drift) -> str:
     largest = [at for at in np.argsort(-terms, kind="stable")[:_MOST_VALUES] if terms[at] >= terms.max() / 4]
     if not len(terms) or np.abs(np.diff(drift.shares[:, largest], axis=0)).max() < 1e-4:
         return "its rare values come in another mix"
-    subjects = (_POOLS.get(drift.names[at], words.shortened(drift.names[at], 60)) for at in largest)
+    subjects = (_POOLS.get(drift.names[at], repr(words.shortened(drift.names[at], 60))) for at in largest)
     return ", ".join(
         f"the share of {one} {moved(*drift.shares[:, at])}" for one, at in zip(subjects, largest, strict=True)
     )
@@ -72,7 +72,9 @@ def _shift(shift: Shift, change: FeatureChange) -> str:
         digits = 3 + max(int(np.ceil(np.log10(abs(value) / gap))), 0) if value and 0 < gap < np.inf > abs(value) else 4
         return value_text(float(f"{value:.{min(digits, 17)}g}"))
 
-    above = f"the share above {value_text(shift.cut, kind)} {moved(*shift.shares_above)}"
+    is_low = sum(shift.shares_above) > 1  # the smaller side says more
+    shares = [1 - share if is_low else share for share in shift.shares_above]
+    above = f"the share {'up to' if is_low else 'above'} {value_text(shift.cut, kind)} {moved(shares[0], shares[1])}"
     if shift.values[0] == shift.values[1]:
         return above
     level = _LEVELS.get(shift.level, f"{words.share(shift.level).replace('.0%', '%')} quantile")

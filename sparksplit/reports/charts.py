@@ -133,7 +133,7 @@ def ranking_figure(label: str, lines: Sequence[FeatureLine], options: Options) -
     with _single(1 + 0.26 * len(lines)) as (figure, axes):
         colours = [OTHER if line.is_doubtful else COLOURS[1] for line in lines]
         axes.barh(range(len(lines)), [getattr(line.metrics, measure) for line in lines], color=colours)
-        axes.set_yticks(range(len(lines)), [words.shortened(line.name, 30) for line in lines])
+        axes.set_yticks(range(len(lines)), words.told_apart([line.name for line in lines], 30))
         axes.invert_yaxis()
         key = "; grey: like an ID or a leak" if OTHER in colours else ""
         axes.set(xlabel=measure + key, title=f"What says most about {words.shortened(label, 40)}")
@@ -143,6 +143,9 @@ def ranking_figure(label: str, lines: Sequence[FeatureLine], options: Options) -
 def history_figure(history: pd.DataFrame) -> Figure:
     """The scores of the leading features, from a table with a row per day and feature."""
     scores = history.pivot(index="partition", columns="feature", values="score")
+    days = pd.to_datetime(scores.index, format="%Y-%m-%d", errors="coerce")
+    if days.notna().all():  # so that a missing day leaves a gap
+        scores = scores.reindex(pd.date_range(days.min(), days.max()).strftime("%Y-%m-%d"))
     leading = scores.mean().nlargest(len(COLOURS) - 1).index
     with _single(3) as (figure, axes):
         lines = [
@@ -152,7 +155,7 @@ def history_figure(history: pd.DataFrame) -> Figure:
         ticks = np.unique(np.linspace(0, len(scores) - 1, 4).round().astype(int))
         axes.set_xticks(ticks, [str(scores.index[at]) for at in ticks])
         axes.set(ylabel="score")
-        figure.legend(lines, [_legend_name(words.shortened(name, 20)) for name in leading], loc="outside right upper")
+        figure.legend(lines, list(map(_legend_name, words.told_apart(list(leading), 20))), loc="outside right upper")
     return figure
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparksplit.errors import counted
@@ -36,25 +38,42 @@ class Explanation(str):
         return pages.preformatted_html(self)
 
 
+class Contrast(NamedTuple):
+    """The branch of a split that stands out, against the other rows."""
+
+    branch: str
+    inside: str  # a rate or a mean
+    outside: str
+    claim: str  # reads on from the branch
+
+
 def sentence(split: SplitSummary) -> str:
+    own = contrast(split)
+    return f"Where {split.feature} {in_words(own.branch)}, {own.claim}, against {own.outside} for the rest."
+
+
+def contrast(split: SplitSummary) -> Contrast:
     """Names the branch, and with many classes also the class, that lies furthest above the overall mix."""
     if split.means:
-        return _sentence_of_means(split, split.means)
-    weights, totals, classes = split.weights, split.totals, split.label.classes
-    sizes, whole = weights.sum(0), totals.sum()
+        return _contrast_of_means(split, split.means)
+    weights, totals, label = split.weights, split.totals, split.label
+    names, verb = [value_text(name) for name in label.classes], "is"
+    if label.order:  # each class together with all those above it
+        places = [label.classes.index(name) for name in reversed(label.order[1:])]
+        weights, totals = np.cumsum(weights[places], 0), np.cumsum(totals[places])
+        names, verb = [f"{names[place]} or more" for place in places], "tends to be higher: it is"
+    sizes, whole = split.weights.sum(0), split.totals.sum()
     excess = weights - np.outer(totals / whole, sizes)
     standardised = ratio(excess, np.sqrt(np.maximum(sizes * (whole - sizes), 1e-300)))
-    about = classes.index(split.label.positive) if len(classes) == 2 else int(standardised.max(1).argmax())
+    about = label.classes.index(label.positive) if len(label.classes) == 2 else int(standardised.max(1).argmax())
     branch = int(standardised[about].argmax())
-    inside = weights[about, branch] / sizes[branch]
-    outside = (totals[about] - weights[about, branch]) / (whole - sizes[branch])
-    return (
-        f"Where {split.feature} {in_words(split.branch_texts[branch])}, {split.label.name} is "
-        f"{value_text(classes[about])} in {inside:.1%} of rows, against {outside:.1%} for the rest."
-    )
+    inside = words.share(weights[about, branch] / sizes[branch])
+    outside = words.share((totals[about] - weights[about, branch]) / (whole - sizes[branch]))
+    claim = f"{label.name} {verb} {names[about]} in {inside} {words.of_rows(label)}"
+    return Contrast(split.branch_texts[branch], inside, outside, claim)
 
 
-def _sentence_of_means(split: SplitSummary, means: BranchMeans) -> str:
+def _contrast_of_means(split: SplitSummary, means: BranchMeans) -> Contrast:
     """Names the higher of two branches, or the one of several that stands out most."""
     sizes, whole = split.weights[0], split.totals[0]
     excess = sizes * (means.means - means.mean)
@@ -71,10 +90,9 @@ def _sentence_of_means(split: SplitSummary, means: BranchMeans) -> str:
 
     rows = split.branch_rows[branch]
     inside, outside = mean_text(means.means[branch], rows), mean_text(rest, split.label.rows - rows)
-    return (
-        f"Where {split.feature} {in_words(split.branch_texts[branch])}, the mean of {split.label.name} is "
-        f"{'higher' if excess[branch] > 0 else 'lower'}: {inside}, against {outside} for the rest."
-    )
+    mean, direction = "weighted mean" if split.is_weighted else "mean", "higher" if excess[branch] > 0 else "lower"
+    claim = f"the {mean} of {split.label.name} is {direction}: {inside}"
+    return Contrast(split.branch_texts[branch], inside, outside, claim)
 
 
 def in_words(text: str) -> str:

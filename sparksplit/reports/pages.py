@@ -5,26 +5,30 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from sparksplit.reports import panels, tables, words
 from sparksplit.reports.palette import COLOURS, OTHER, class_colours
+from sparksplit.reports.spreadsheets import csv_text
 from sparksplit.reports.summaries import (
     ComparisonSummary,
     FeatureSummary,
+    NodeLine,
     RankingSummary,
     SelectionSummary,
     SplitSummary,
     TreeSummary,
 )
 from sparksplit.schema.values import Value, value_text
+from sparksplit.splitting.tree import NodePath
 
 if TYPE_CHECKING:
     from jinja2 import Environment
     from matplotlib.figure import Figure
 
-PAGE_ROWS, PAGE_DETAILS = 500, 40
+PAGE_CHARTS, PAGE_DETAILS, DETAILS_OF_MORE = 40, 1000, 60  # a page of more features must still be small enough to send
 CELL_ROWS, CELL_DETAILS = 50, 8  # a notebook cell should appear at once
-_MOST_NODES = 500
+_MOST_NODES = 5000
 _MOST_CHARACTERS = 1000  # of any one piece of text
 _LEAST_VISIBLE_SHARE = 0.001
 
@@ -42,10 +46,11 @@ def split_html(split: SplitSummary, sentence: str) -> str:
 
 
 def tree_html(tree: TreeSummary, whole_page: bool) -> str:
-    weights = tree.label.class_weights
-    colours = class_colours(weights, first=min(weights, key=weights.__getitem__) if len(weights) == 2 else None)
+    colours = class_colours(tree.label)
     drawn = sorted(tree.nodes, key=lambda node: (len(node.path), node.path))[:_MOST_NODES]
-    children = {node.path: [child for child in drawn if child.path and child.path[:-1] == node.path] for node in drawn}
+    children: dict[NodePath, list[NodeLine]] = {node.path: [] for node in drawn}
+    for node in drawn[1:]:
+        children[node.path[:-1]].append(node)
     if tree.label.mean is None:
         bars = {node.path: _colour_shares(node.weights, colours) for node in drawn}
     else:
@@ -54,8 +59,8 @@ def tree_html(tree: TreeSummary, whole_page: bool) -> str:
     return rendered("tree", whole_page, tree=tree, colours=colours, children=children, bars=bars)
 
 
-def selection_html(selection: SelectionSummary) -> str:
-    return rendered("selection", selection=selection, most_rows=CELL_ROWS)
+def selection_html(selection: SelectionSummary, whole_page: bool) -> str:
+    return rendered("selection", whole_page, selection=selection, most_rows=PAGE_DETAILS if whole_page else CELL_ROWS)
 
 
 def comparison_html(comparison: ComparisonSummary, whole_page: bool) -> str:
@@ -86,7 +91,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(tables=tables, words=words, charts=_charts, panels=panels)
+    environment.globals.update(tables=tables, words=words, charts=_charts, panels=panels, most_charts=PAGE_CHARTS)
+    environment.filters.update(data_uri=_data_uri, csv=lambda table: csv_text(table.to_dict("records"), table.columns))
     environment.filters.update(short=words.shortened, amount=words.amount, value=value_text, thousands="{:,}".format)
     return environment
 
@@ -95,6 +101,13 @@ def _displayable(value: object) -> object:
     """Escaping leaves control characters as they are."""
     is_plain_text = isinstance(value, str) and not hasattr(value, "__html__")
     return words.shortened(str(value), _MOST_CHARACTERS) if is_plain_text else value
+
+
+def _data_uri(csv: str) -> object:
+    from markupsafe import Markup
+
+    # The byte order mark tells Excel that this is UTF-8.
+    return Markup("data:text/csv;charset=utf-8," + quote("\ufeff" + csv, safe=",()", errors="backslashreplace"))
 
 
 def _charts() -> object:

@@ -46,7 +46,7 @@ def _measure(found: InteractionsSummary) -> str:
     luck = f"what would not hold for a new {options.entity}" if options.entity else "what luck alone would give"
     return (
         f"Score is the {gain} beyond adding up its two effects{weighted}, less {luck}. The q-value is the share of "
-        "false finds to expect among pairs this sure."
+        "false finds to expect among pairs this sure; 6e-23 is short for a 6 in the 23rd decimal place."
     )
 
 
@@ -71,7 +71,7 @@ def _sentence(grid: GridSummary) -> str:
     rate, label = _rate(grid, grid.rates[grid.cell]), grid.label.name
     outcome = f"the mean of {label} is {rate}"
     if grid.label.mean is None:
-        outcome = f"{label} is {value_text(grid.positive)} in {rate} of rows"
+        outcome = f"{label} is {value_text(grid.positive)} in {rate} {words.of_rows(grid.label)}"
     return f"Where {first} and {second}, {outcome}; their separate effects would give {_rate(grid, grid.if_additive)}."
 
 

@@ -47,17 +47,18 @@ class BinBars:
             title, series, ticks = label.name, _class_series(label, bins, places), {0: "0%", 0.5: "50%", 1: "100%"}
         else:
             title, (series, ticks) = f"mean {label.name}", _mean_series(label, bins, places)
-        names = [_bin_name(name, bins.column.ordered) for name in bins.names]
+        names = list(map(_range_name, bins.names)) if bins.column.ordered else bins.names
+        names = words.told_apart(names, _BIN_NAME_WIDTH)
         by_place = dict(zip(places.tolist(), names, strict=True))
         return cls(words.shortened(title, 40), series, ticks, by_place, cuts=[cut + 0.5 for cut in bins.cuts])
 
 
 def _class_series(label: LabelSummary, bins: BinsSummary, places: np.ndarray) -> list[Series]:
     classes = label.classes
-    # With many classes the rarest would be invisible, so the largest take the colours.
-    colours = class_colours(label.class_weights, label.positive if len(classes) <= len(COLOURS) else None)
+    colours = class_colours(label)
+    names = words.told_apart([value_text(name) for name in colours], 16)
     shares = bins.weights / bins.weights.sum(0)
-    stacked = [(words.shortened(value_text(c), 16), colours[c], shares[classes.index(c)]) for c in colours]
+    stacked = [(name, colours[c], shares[classes.index(c)]) for name, c in zip(names, colours, strict=True)]
     if len(classes) > len(colours):
         stacked.append((f"{len(classes) - len(colours)} others", OTHER, 1 - sum(share for *_, share in stacked)))
     series, starts = [], np.zeros(len(places))
@@ -70,7 +71,7 @@ def _class_series(label: LabelSummary, bins: BinsSummary, places: np.ndarray) ->
 
 def _mean_series(label: LabelSummary, bins: BinsSummary, places: np.ndarray) -> tuple[list[Series], dict[float, str]]:
     """Bars from the overall mean to each bin's, and the ticks of their axis."""
-    assert bins.table is not None and label.mean is not None
+    assert label.mean is not None
     means = np.append(bins.table["mean"], label.mean)
     lowest, highest = float(means.min()), float(means.max())
     *ends, origin = ((means - lowest) / (highest - lowest) if highest > lowest else np.full(len(means), 0.5)).tolist()
@@ -117,10 +118,10 @@ class GainCurve:
         )
 
 
-def _bin_name(name: str, is_ordered: bool) -> str:
+def _range_name(name: str) -> str:
     """A long range goes by its upper end, and a long value by its last characters, where neighbours differ."""
-    if not is_ordered or len(name) <= _BIN_NAME_WIDTH:
-        return words.shortened(name, _BIN_NAME_WIDTH)
+    if len(name) <= _BIN_NAME_WIDTH:
+        return name
     sign = {">": ">", "<": "<=", "(": "to"}.get(name[0], "")
     end = name.rpartition(", ")[2].strip("<=> ]").removesuffix(" UTC")
     return f"{sign} {end if len(end) <= _BIN_NAME_WIDTH - 3 else '..' + end[5 - _BIN_NAME_WIDTH :]}"

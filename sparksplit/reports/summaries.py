@@ -16,6 +16,14 @@ from sparksplit.statistics.metrics import Metrics
 
 
 @dataclass(frozen=True, kw_only=True)
+class Provenance:
+    source: str
+    where: str | None
+    options: list[str]  # those that were changed, with their values
+    run_date: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class LabelSummary:
     name: str
     rows: int
@@ -26,6 +34,8 @@ class LabelSummary:
     unlabelled_rows: int
     positive: Value  # the class that rates refer to
     positive_is_rarest: bool = False  # rather than asked for, or a 1
+    is_weighted: bool = False
+    order: tuple[Value, ...] = ()  # of more than two classes, if they have one
 
     @property
     def classes(self) -> list[Value]:
@@ -38,6 +48,7 @@ class FeatureLine:
     rank: int
     metrics: Metrics
     split: str | None  # without the feature's name
+    kept_by_cut: float | None = None  # of a number's information, where one cut misses much of it
     flags: dict[str, str]  # with their reasons
 
     @property
@@ -52,7 +63,8 @@ class BinsSummary:
     weights: np.ndarray  # (class, bin)
     has_missing: bool  # as the last bin
     cuts: list[int]  # the bins after which the split cuts
-    table: pd.DataFrame | None  # of `Feature.bins`, where a mean or the rate of one class says something
+    table: pd.DataFrame  # with the columns of `Feature.bins`
+    has_rates: bool  # a mean or the rate of one class says something
     curve: pd.DataFrame  # of `Feature.gain_curve`
     thresholds: list[Value]
 
@@ -99,7 +111,8 @@ class SegmentLine:
     value: Value
     rows: int
     score: float | None
-    split: str | None
+    split: str | None  # the branch of its best split that stands out
+    rates: tuple[str, str]  # there and in its other rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,6 +121,7 @@ class SegmentsSummary:
     ranked: int  # how many there are
     small: dict[Value, int]  # with their rows
     disagreements: pd.DataFrame
+    flips: list[str]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,6 +135,9 @@ class RankingSummary:
     without_split: dict[str, str]  # with the reason
     best: str | None
     sentence: str | None  # of the best split
+    leak: str | None  # why the best may be one
+    moved_ids: list[str]  # that score more than features above them
+    about: Provenance
     close_runner_up: str | None
     least_q_value: float
     segments: SegmentsSummary | None
@@ -136,11 +153,15 @@ class NodeLine:
     rows: int
     weights: dict[Value, float]
     mean: float | None
+    figures: str  # its rows, with their rate or their mean
     verdict: str | None  # in a leaf
+    values: list[str]  # all those of its branch, if the text leaves some out
+    takes_the_rest: bool  # of its parent's rows: values that were never seen
 
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSummary:
+    about: Provenance | None
     label: LabelSummary
     nodes: list[NodeLine]  # each before those below it
     notes: list[str]
@@ -156,6 +177,7 @@ class TreeSummary:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SelectionSummary:
+    about: Provenance
     label: str
     method: str
     criterion: str
@@ -189,6 +211,7 @@ class GridSummary:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class InteractionsSummary:
+    about: Provenance
     label: LabelSummary
     options: Options
     features: int
@@ -209,6 +232,8 @@ class BinTableSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class BinningSummary:
+    about: Provenance | None
+    csv: str  # of every bin table
     label: LabelSummary
     weight: str | None
     features: int  # how many there are

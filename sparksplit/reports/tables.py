@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -22,7 +22,6 @@ from sparksplit.statistics.drift import Drift
 class Heading:
     text: str
     kind: Literal["text", "number", "cell", "bar"] = "number"  # a grid's cells are numbers under a long heading
-    optional: bool = False  # a phone drops the column
 
 
 BAR = Heading("", "bar")
@@ -36,6 +35,7 @@ class Row:
     cut_below: bool = False  # the split falls between this row and the next
     doubtful: bool = False  # its bar should not be taken at face value
     flags: dict[str, str] = field(default_factory=dict)  # to show beside its name, with their reasons
+    target: str = ""  # the id of its detail on the page
     shades: Sequence[float] = ()  # of each cell, from 0 to 1
 
 
@@ -45,7 +45,7 @@ class Table:
     rows: list[Row]
 
 
-def ranking_table(lines: Sequence[FeatureLine], options: Options) -> Table:
+def ranking_table(lines: Sequence[FeatureLine], options: Options, detailed: Collection[int] = ()) -> Table:
     first = words.leading_measure(options)
     second = "score" if first == "gain" else "gain"
     # A numeric label's gain is in its units squared, so its share of the variance says more beside the score.
@@ -64,14 +64,15 @@ def ranking_table(lines: Sequence[FeatureLine], options: Options) -> Table:
             p_text(line.metrics.log10_p_value),
         )
         cells = [str(line.rank), line.name, *measures, line.split or "no split"]
-        rows.append(Row(cells, doubtful=line.is_doubtful, flags=line.flags))
+        target = f"ss-feature-{line.rank}" if line.rank in detailed else ""
+        rows.append(Row(cells, doubtful=line.is_doubtful, flags=line.flags, target=target))
     headings = [
         Heading("#"),
         Heading("feature", "text"),
         Heading(first),
         BAR,
-        Heading("R2" if shows_share else second, optional=True),
-        Heading("p-value", optional=True),
+        Heading("R2" if shows_share else second),
+        Heading("p-value"),
         Heading("best split", "text"),
     ]
     return Table(headings, rows)
@@ -80,7 +81,7 @@ def ranking_table(lines: Sequence[FeatureLine], options: Options) -> Table:
 def bins_table(feature: FeatureSummary, bins: BinsSummary) -> Table:
     # Under weights a rate is the ratio of two sums of weights, so those are the counts to show.
     counted = "weight" if feature.options.weight else "rows"
-    if bins.table is None:
+    if not bins.has_rates:
         return _largest_classes_table(feature, bins, counted)
     if feature.label.mean is not None:
         return _means_table(feature, bins, bins.table, counted)
@@ -89,14 +90,14 @@ def bins_table(feature: FeatureSummary, bins: BinsSummary) -> Table:
     for place, row in enumerate(bins.table.to_dict("records")):
         counts = (words.count(row[counted]), words.count(row[f"{counted}_{positive}"]))
         rates = (
-            f"{row['rate']:.1%}",
+            words.share(row["rate"]),
             row["rate"] / highest,
             f"{row['lift']:.2f}",
             f"{row['woe']:.2f}",
         )
         rows.append(Row([row["bin"], *counts, *rates], cut_below=place in bins.cuts))
     headings = [Heading("bin", "text"), Heading(counted), Heading(words.shortened(positive, 14)), Heading("rate"), BAR]
-    return Table([*headings, *(Heading(name, optional=True) for name in ("lift", "WoE"))], rows)
+    return Table([*headings, *(Heading(name) for name in ("lift", "WoE"))], rows)
 
 
 def _means_table(feature: FeatureSummary, bins: BinsSummary, table: pd.DataFrame, counted: str) -> Table:
@@ -104,7 +105,7 @@ def _means_table(feature: FeatureSummary, bins: BinsSummary, table: pd.DataFrame
     for place, (row, bar) in enumerate(zip(table.to_dict("records"), mean_bars(list(table["mean"])), strict=True)):
         mean, std = (words.label_amount(row[name], feature.label) for name in ("mean", "std"))
         rows.append(Row([row["bin"], words.count(row[counted]), mean, bar, std], cut_below=place in bins.cuts))
-    return Table([Heading("bin", "text"), Heading(counted), Heading("mean"), BAR, Heading("std", optional=True)], rows)
+    return Table([Heading("bin", "text"), Heading(counted), Heading("mean"), BAR, Heading("std")], rows)
 
 
 def mean_bars(means: Sequence[float]) -> list[float]:
@@ -132,7 +133,7 @@ def branches_table(split: SplitSummary, most: int) -> Table:
         heading, bars, texts = f"mean {label.name}", mean_bars(means), [words.label_amount(m, label) for m in means]
     else:
         bars = list(split.weights[label.classes.index(label.positive)] / split.weights.sum(0))
-        heading, texts = f"{label.name} = {value_text(label.positive)}", [f"{rate:.1%}" for rate in bars]
+        heading, texts = f"{label.name} = {value_text(label.positive)}", list(map(words.share, bars))
     rows = [
         Row([f"{split.feature} {branch}", f"{size:,.0f}", text, bar])
         for branch, size, text, bar in zip(split.branch_texts[:most], split.branch_rows, texts, bars, strict=False)
@@ -148,12 +149,21 @@ def segments_table(segments: SegmentsSummary, options: Options) -> Table:
                 f"{one.rows:,}",
                 "" if one.score is None else amount(one.score),
                 one.split or "no split",
+                *one.rates,
             ]
         )
         for one in segments.largest
     ]
     return Table(
-        [Heading(str(options.by), "text"), Heading("rows"), Heading("score"), Heading("best split", "text")], rows
+        [
+            Heading(str(options.by), "text"),
+            Heading("rows"),
+            Heading("score"),
+            Heading("where", "text"),
+            Heading("there"),
+            Heading("elsewhere"),
+        ],
+        rows,
     )
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from sparksplit.errors import listing
+from sparksplit.errors import counted, listing
 from sparksplit.reports import tables, words
 from sparksplit.reports.layout import joined, table_lines, wrapped
 from sparksplit.reports.summaries import (
@@ -28,13 +28,16 @@ _HISTORY_COLUMNS = 5
 
 def ranking_text(ranking: RankingSummary, blocks: bool) -> str:
     label, options = ranking.label, ranking.options
+    where = f" where {options.where}" if options.where else ""
     impurity = f"{words.CRITERION_NAMES[options.criterion]} {amount(ranking.impurity)}{words.unit(options.criterion)}"
-    sections = [wrapped([words.label_line(label), f"{words.rows_line(label)}; {impurity}", words.ordering(options)])]
+    sections = [
+        wrapped([words.label_line(label), f"{words.rows_line(label)}{where}; {impurity}", words.ordering(options)])
+    ]
     if ranking.lines:
         unlisted = ranking.features - len(ranking.without_split) - len(ranking.lines)
         table = table_lines(tables.ranking_table(ranking.lines, options), blocks)
         sections.append(table + _and_more(unlisted, " (--top, or to_pandas(), shows them)"))
-    sections.append(wrapped([*words.cautions(ranking), *_remarks(ranking)]))
+    sections.append(wrapped([*words.cautions(ranking), *words.cut_remark(ranking.lines), *_remarks(ranking)]))
     sections += [_feature_lines(feature, blocks) for feature in ranking.details]
     if segments := ranking.segments:
         table = table_lines(tables.segments_table(segments, options))
@@ -76,8 +79,10 @@ def split_text(split: SplitSummary) -> str:
         if split.means:
             outcome = f"mean {words.label_amount(split.means.means[branch], split.label)}"
         else:
-            outcome = words.class_balance(dict(zip(split.label.classes, split.weights[:, branch], strict=True)))
-        lines.append(f"- {split.feature} {text}: {split.branch_rows[branch]:,.0f} rows; {outcome}")
+            outcome = words.class_balance(
+                dict(zip(split.label.classes, split.weights[:, branch], strict=True)), split.label.order
+            )
+        lines.append(f"- {split.feature} {text}: {counted(int(split.branch_rows[branch]), 'row')}; {outcome}")
     return "\n".join(wrapped(lines + _and_more(len(split.branch_texts) - _MOST_BRANCHES, " branches")))
 
 
@@ -92,13 +97,13 @@ def tree_text(tree: TreeSummary) -> str:
 
 def selection_text(selection: SelectionSummary) -> str:
     header = (
-        f"{len(selection.picks)} features for {selection.label}, picked by {selection.method}. "
+        f"{counted(len(selection.picks), 'feature')} for {selection.label}, picked by {selection.method}. "
         f"{words.selection_units(selection.criterion)}: information is a feature's own, and adds is the least that "
         "it adds to any one pick before it."
     )
     sections = [wrapped([header]), table_lines(tables.frame_table(selection.picks))]
     if selection.picks.empty:
-        sections = [wrapped([f"No feature says anything about {selection.label} beyond noise."])]
+        sections = [wrapped([words.selection_verdict(selection)])]
     if len(selection.passed_over):
         sections.append(["Passed over:", *table_lines(tables.frame_table(selection.passed_over.head(TOP)))])
     return joined([*sections, wrapped(selection.notes)])

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from sparksplit.errors import listing
+from sparksplit.errors import counted, listing
 from sparksplit.options.table import Options
-from sparksplit.reports.summaries import FeatureSummary, LabelSummary, RankingSummary, SegmentsSummary, TreeSummary
+from sparksplit.reports.summaries import (
+    BinsSummary,
+    FeatureLine,
+    FeatureSummary,
+    LabelSummary,
+    RankingSummary,
+    SegmentsSummary,
+    SelectionSummary,
+    TreeSummary,
+)
 from sparksplit.schema.values import Value, value_text
 from sparksplit.statistics.metrics import SIGNIFICANT, Metrics
 
@@ -34,7 +44,24 @@ def printable(text: str) -> str:
 
 def shortened(text: str, most: int) -> str:
     text = printable(text)
-    return text if len(text) <= most else text[: most - 3] + "..."
+    start = (most - 3) * 3 // 5  # cut in the middle, since names often differ at their ends
+    return text if len(text) <= most else f"{text[:start]}...{text[start + 3 - most :]}"
+
+
+def told_apart(names: Sequence[str], most: int) -> list[str]:
+    """Shortened. Those that would then look alike show the place where they differ instead."""
+    short, alike = [shortened(name, most) for name in names], defaultdict(list)
+    for place, text in enumerate(short):
+        alike[text].append(place)
+    for places in (own for own in alike.values() if len(own) > 1):
+        start = next(
+            (at for at, own in enumerate(zip(*(names[p] for p in places), strict=False)) if len(set(own)) > 1), 0
+        )
+        start = max(names[places[0]].rfind(" ", 0, start) + 1, start - most // 4)
+        for place in places:
+            rest = printable(names[place][start:])
+            short[place] = f"..{rest}" if len(rest) <= most - 2 else f"..{rest[: most - 4]}.."
+    return short
 
 
 def amount(value: float, beside: float | None = None) -> str:
@@ -79,20 +106,27 @@ def unit(criterion: str) -> str:
     return " bits" if criterion == "entropy" else ""
 
 
-def class_balance(counts: Mapping[Value, float], most: int = 4) -> str:
-    total = sum(counts.values())
-    largest = sorted(counts, key=lambda name: -counts[name])
+def class_balance(counts: Mapping[Value, float], order: Sequence[Value] = ()) -> str:
+    total, most = sum(counts.values()), 12 if order else 4
+    largest = order or sorted(counts, key=lambda name: -counts[name])
     return listing([f"{shortened(value_text(name), 40)}: {share(counts[name] / total)}" for name in largest], most)
 
 
 def label_outline(label: LabelSummary) -> str:
+    weighted = "weighted " if label.is_weighted else ""
     if label.mean is None:
-        return class_balance(label.class_rows)
-    return f"mean {label_amount(label.mean, label)}, standard deviation {label_amount(label.std, label)}"
+        return (weighted and "weighted shares, ") + class_balance(label.class_weights, label.order)
+    return f"{weighted}mean {label_amount(label.mean, label)}, standard deviation {label_amount(label.std, label)}"
 
 
 def label_line(label: LabelSummary) -> str:
     return f"Label: {label.name} ({'' if label.mean is None else 'a continuous number: '}{label_outline(label)})"
+
+
+def selection_verdict(selection: SelectionSummary) -> str:
+    if selection.picks.empty:
+        return f"No feature says anything about {selection.label} beyond noise."
+    return f"Together, these say most about {selection.label}: {listing(list(selection.picks['feature']), 12)}."
 
 
 def selection_units(criterion: str) -> str:
@@ -106,7 +140,7 @@ def score_and_gain(metrics: Metrics, options: Options) -> str:
 
 
 def rates_caption(feature: FeatureSummary) -> str:
-    if feature.bins is None or feature.bins.table is None:
+    if feature.bins is None or not feature.bins.has_rates:
         return ""
     label, weight = feature.label, feature.options.weight
     if label.mean is not None:
@@ -117,6 +151,25 @@ def rates_caption(feature: FeatureSummary) -> str:
     return f"Rates refer to {label.name} = {value_text(label.positive)}{rarest}.{weighted}"
 
 
+def of_rows(label: LabelSummary) -> str:
+    """What a rate is a share of."""
+    return "of the weighted rows" if label.is_weighted else "of rows"
+
+
+def missed_by_cut(line: FeatureLine, bins: BinsSummary | None = None) -> str:
+    if line.kept_by_cut is None:
+        return ""
+    shape = ""
+    if bins and bins.has_rates:
+        levels = bins.table["mean" if "mean" in bins.table else "rate"].to_numpy()[: -1 if bins.has_missing else None]
+        ends, third = (levels[0], levels[-1]), (levels.max() - levels.min()) / 3
+        if levels.min() < min(ends) - third:
+            shape = " Its effect is U-shaped."
+        elif levels.max() > max(ends) + third:
+            shape = " Its effect peaks in the middle."
+    return f"One cut keeps only {line.kept_by_cut:.0%} of what {line.name} says; its bins show more.{shape}"
+
+
 def left_out_lines(left_out: Mapping[str, str], most: int = 20) -> list[str]:
     lines = [f"Left out: {name} ({reason})." for name, reason in left_out.items()]
     return lines if len(lines) <= most else [*lines[:most], f"... and {len(lines) - most:,} more, in left_out."]
@@ -124,7 +177,7 @@ def left_out_lines(left_out: Mapping[str, str], most: int = 20) -> list[str]:
 
 def rows_line(label: LabelSummary) -> str:
     left_out = f", and {label.unlabelled_rows:,} left out for a missing label" if label.unlabelled_rows else ""
-    return f"{label.rows:,} rows{left_out}"
+    return f"{counted(label.rows, 'row')}{left_out}"
 
 
 def tree_size(tree: TreeSummary) -> str:
@@ -149,6 +202,21 @@ def leading_measure(options: Options) -> str:
 
 def cautions(ranking: RankingSummary) -> list[str]:
     """What a reader should know before trusting the top of the ranking."""
+    lines = [f"{ranking.best} may be a leak: {ranking.leak}."] if ranking.leak else []
+    if ranking.moved_ids:
+        lines.append(
+            f"Moved below weaker features: {listing(ranking.moved_ids)}. An ID names rows, so its score would not hold "
+            "for new ones."
+        )
+    return lines + _doubts(ranking)
+
+
+def cut_remark(lines: Sequence[FeatureLine]) -> list[str]:
+    missed = [f"{line.name} ({line.kept_by_cut:.0%} kept)" for line in lines if line.kept_by_cut is not None]
+    return [f"One cut misses much of what these say, so they may rank too low: {listing(missed)}."] if missed else []
+
+
+def _doubts(ranking: RankingSummary) -> list[str]:
     classes = ranking.label.classes
     if ranking.label.mean is not None and not ranking.label.std:
         return [f"The label has one value, {ranking.label.mean:g}, so there is nothing to explain."]
@@ -166,7 +234,7 @@ def cautions(ranking: RankingSummary) -> list[str]:
 
 
 def segment_lines(segments: SegmentsSummary, options: Options) -> list[str]:
-    lines = [
+    lines = segments.flips + [
         f"Segments disagree on {row.feature}: it scores {amount(row.highest_score)} in {value_text(row.strongest_in)}, "
         f"{amount(row.lowest_score)} in {value_text(row.weakest_in)} and {amount(row.score)} overall."
         for row in segments.disagreements.query("disagree").head(10).itertuples()

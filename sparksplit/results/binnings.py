@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Never
 
@@ -23,9 +23,10 @@ from sparksplit.reports import binnings as views
 from sparksplit.reports import terminal, words
 from sparksplit.reports.progress import progress_in_notebook
 from sparksplit.reports.spreadsheets import csv_text
-from sparksplit.reports.summaries import BinningSummary, LabelSummary
+from sparksplit.reports.summaries import BinningSummary, LabelSummary, Provenance
 from sparksplit.results.feature_bins import FeatureBins
 from sparksplit.results.labels import Context, Outcomes, label_summary
+from sparksplit.results.provenance import provenance
 from sparksplit.schema.cells import ROWS, WEIGHT
 from sparksplit.schema.columns import Column, Note, note_texts
 from sparksplit.schema.values import Value, from_plain, to_plain
@@ -60,6 +61,7 @@ class Binning:
     by_name: dict[str, FeatureBins]
     left_out: dict[str, str]  # columns that got no bins, with the reason
     notes: list[str]
+    about: Provenance | None = None
     inputs: tuple[str, ...] = ()  # the paths that it was fitted on
 
     @property
@@ -199,6 +201,7 @@ class Binning:
             "counts": self.totals.tolist(),
             "positive": to_plain(self.positive),
             **{name: getattr(self, name) for name in ("unlabelled_rows", "weight", "frequency", "left_out", "notes")},
+            "about": self.about and asdict(self.about),
             "features": [feature.to_plain() for feature in self],
         }
         return json.dumps(plain, indent=2, allow_nan=False)
@@ -214,6 +217,7 @@ class Binning:
                 totals=np.array(plain["counts"]),
                 positive=from_plain(plain["positive"], label.type),
                 by_name={},
+                about=plain.get("about") and Provenance(**plain["about"]),
                 **{name: plain[name] for name in ("unlabelled_rows", "weight", "frequency", "left_out", "notes")},
             )
             summary = binning._label
@@ -245,7 +249,7 @@ class Binning:
 
     @property
     def _label(self) -> LabelSummary:
-        return label_summary(self.label, self.outcomes.branch(self.totals), self.unlabelled_rows, self.positive)
+        return label_summary(self.label_column, self.outcomes.branch(self.totals), self.unlabelled_rows, self.positive)
 
     def _encoder(self, to: str, unseen: float | None) -> Encoder:
         problems = [] if to in ("woe", "bin") else [f'to must be "woe" or "bin", not {to!r}.']
@@ -259,6 +263,8 @@ class Binning:
     def _for_reports(self, most: int) -> BinningSummary:
         return BinningSummary(
             label=self._label,
+            about=self.about,
+            csv=self.to_csv() if most >= len(self) else "",
             weight=self.weight,
             features=len(self),
             tables=[feature.for_reports() for feature in list(self)[:most]],
@@ -275,13 +281,14 @@ def binning_of(
     options: Options,
     notes: Sequence[Note],
     inputs: tuple[str, ...],
+    description: str,
 ) -> Binning:
     assert target.label
     if not totals.statistic.varies(totals.cells):
         raise SparksplitError(
             f"The label {target.label.name!r} has only one value, so no bins can tell its rows apart."
         )
-    context = Context(target.label.name, totals, options, totals.statistic.positive(totals.cells, options.positive))
+    context = Context(target.label, totals, options, totals.statistic.positive(totals.cells, options.positive))
     left_out = {column.name: column.skipped for column in columns if column.skipped}
     for name, fit in fits.items():
         is_asked_for = fit.feature.column.listed or name in (options.cuts or ())
@@ -303,5 +310,6 @@ def binning_of(
         by_name={own.name: own for own in features},
         left_out=left_out,
         notes=[*target.notes(totals.statistic, totals.cells), *note_texts(notes, left_out)],
+        about=provenance(options, inputs, description),
         inputs=inputs,
     )

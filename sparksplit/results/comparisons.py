@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import json
+import posixpath
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import pandas as pd
@@ -14,25 +18,29 @@ from sparksplit.algorithms.plans import scoring_options
 from sparksplit.algorithms.resolver import Resolver
 from sparksplit.algorithms.scores import score_tables
 from sparksplit.algorithms.targets import settled_criterion, suited_to
-from sparksplit.counting.histograms import Histogram, Totals
+from sparksplit.counting.histograms import Totals
 from sparksplit.counting.request import ALL_ROWS
 from sparksplit.counting.tables import CountTables
-from sparksplit.errors import SparksplitError, counted, raise_together
+from sparksplit.errors import SparksplitError, counted, listing, raise_together
 from sparksplit.options.table import Given
 from sparksplit.reports import changes as sentences
 from sparksplit.reports import pages, terminal, words
 from sparksplit.reports.summaries import ComparisonSummary, LabelSummary
 from sparksplit.results.counts import Counts
 from sparksplit.results.labels import Context
+from sparksplit.schema.columns import Column
 from sparksplit.sources.locations import PathLike
 from sparksplit.statistics.changes import DRIFT_COLUMNS, NOT_MEASURES, FeatureChange
+from sparksplit.statistics.ids import would_repeat
 from sparksplit.statistics.metrics import ranked_metrics
 from sparksplit.statistics.volumes import usual_range
 from sparksplit.storage.documents import REPORT
 from sparksplit.storage.merging import described, without_changed_types
 from sparksplit.storage.records import Record
 
-_RECENT_DAYS = 8  # of a baseline, that show whether a column moves with time
+_RECENT_DAYS = 8  # of a baseline, that show how days usually differ
+_UNKNOWN_DAYS = 183
+_LIKE_AN_ID = "values that hardly repeat, like an ID's"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -103,25 +111,24 @@ class Comparison:
 
 
 def comparison_of(
-    today: Counts,
-    baseline: Counts,
-    given: Given,
-    matured: Sequence[Counts] | None = None,
-    counts_rows: bool = True,
+    today: Counts, baseline: Counts, given: Given, matured: Sequence[Counts] | None = None, counts_rows: bool = True
 ) -> Comparison:
     """Labels are compared between the same two, or else between the `matured` two, if there are any."""
-    before, now, changes = _distributions(today, baseline, given)
-    with_labels = [today, baseline] if matured is None else list(matured)
+    sides = _Sides.of(today, baseline)
+    changes = _distributions(sides, given, today.ids | baseline.ids, _elapsed(today, baseline))
+    for name in (today.label, baseline.label):  # the label of one side may be a feature of the other
+        changes.pop(str(name), None)
     alerts = _row_alerts(today, baseline) if counts_rows else []
     labels: list[LabelSummary] = []
-    if with_labels and all(counts.tables.labelled_rows for counts in with_labels):
-        if matured:
-            (before, now), _ = _harmonised(*matured)
-        labels, has_changed = _add_labels(changes, before, now, given)
-        alerts += [sentences.label_sentence(*labels)] if has_changed else []
-    if with_labels and with_labels[0].label and drift.labels_are_fewer(*(counts.tables for counts in with_labels)):
-        share, share_before = (counts.unlabelled_rows / counts.tables.rows for counts in with_labels)
-        alerts.append(f"The share of rows without {with_labels[0].label} {sentences.moved(share_before, share)}.")
+    with_labels = [today, baseline] if matured is None else matured
+    if with_labels and (name := with_labels[0].label):
+        sides = _Sides.of(*matured) if matured else sides
+        if sides.now.labelled_rows and sides.before.labelled_rows:
+            labels, has_changed = _add_labels(changes, sides, given)
+            alerts += [sentences.label_sentence(*labels)] if has_changed else []
+        if drift.labels_are_fewer(sides.now, sides.before, sides.days):
+            share, share_before = (counts.unlabelled_rows / counts.tables.rows for counts in with_labels)
+            alerts.append(f"The share of rows without {name} {sentences.moved(share_before, share)}.")
     drift.mark_beyond_noise(changes.values())
 
     own_labels: Sequence[LabelSummary | None] = labels if labels and matured is None else (None, None)
@@ -139,69 +146,81 @@ def comparison_of(
     )
 
 
-def _harmonised(today: Counts, baseline: Counts) -> tuple[list[CountTables], dict[str, FeatureChange]]:
-    """The baseline and today; and the columns whose types cannot be brought together."""
-    named = [baseline.tables.called("the baseline"), today.tables.called("today's counts")]
-    periods, changed = without_changed_types([tables.without_segments() for tables in named])
-    return periods, {
-        name.casefold(): FeatureChange(new, beyond_noise={"type"}, types=(described(old), described(new)))
-        for name, (old, new) in changed.items()
-    }
+@dataclass(frozen=True)
+class _Sides:
+    """Harmonised."""
+
+    now: CountTables
+    before: CountTables
+    days: list[CountTables]  # the last few of a baseline from a store, if today is one day too
+    changed_types: dict[str, tuple[Column, Column]]  # of columns that the baseline had to give up
+
+    @classmethod
+    def of(cls, today: Counts, baseline: Counts) -> _Sides:
+        named = [baseline.tables.called("the baseline"), today.tables.called("today's counts")]
+        (before, now), changed = without_changed_types([tables.with_segment_totals_alone() for tables in named])
+        days = []
+        if baseline.period and len(today.partitions) <= 1:
+            recent = deque(baseline.period.each_day(before.features), _RECENT_DAYS)
+            *days, _ = without_changed_types([*recent, now])[0]
+        return cls(now, before, days, changed)
 
 
 def _distributions(
-    today: Counts, baseline: Counts, given: Given
-) -> tuple[CountTables, CountTables, dict[str, FeatureChange]]:
-    (before, now), changed_types = _harmonised(today, baseline)
+    sides: _Sides, given: Given, ids: frozenset[str], elapsed: tuple[int, int]
+) -> dict[str, FeatureChange]:
     options, problems = scoring_options(given)
-    every_column = list({column.name: column for column in (*before.columns, *now.columns)}.values())
+    every_column = list({column.name: column for column in (*sides.before.columns, *sides.now.columns)}.values())
     options = options.spelled_as([column.name for column in every_column])
     wanted = [column for column in Resolver(every_column, options, problems).features(set()) if not column.skipped]
     raise_together(problems)
-    before, now = (tables.only({column.name for column in wanted}) for tables in (before, now))
+    now, before = (tables.only({column.name for column in wanted}) for tables in (sides.now, sides.before))
 
-    def days_of(feature: str) -> list[Histogram]:
-        days = list(baseline.period.each_day([feature]))[-_RECENT_DAYS:] if baseline.period else []
-        found = (day.distribution(feature) for day in without_changed_types([*days, now.only([feature])])[0][:-1])
-        return [histogram for histogram in found if histogram is not None]
-
-    changes = drift.distribution_changes(now, before, today.ids | baseline.ids, days_of)
-    # A column that a store left out, or that is the label on one side only, is not known to be new or gone.
-    unknown = {*now.left_out, *before.left_out, today.label, baseline.label}
-    for column in wanted:
-        if retyped := changed_types.get(column.name.casefold()):
-            changes[column.name] = retyped
-        elif column.name not in changes and column.name not in unknown:
-            changes[column.name] = FeatureChange(
-                column, beyond_noise={"new" if column.name in now.features else "gone"}
+    changes = drift.distribution_changes(now, before, sides.days, ids, elapsed)
+    for column in (column for column in wanted if column.name not in changes):
+        name, earlier = column.name, before.distribution(column.name)
+        if types := sides.changed_types.get(name):
+            changes[name] = FeatureChange(
+                column, beyond_noise={"type"}, types=(described(types[0]), described(types[1]))
             )
+        elif name not in now.left_out | before.left_out:  # what a store left out is not known to be new or gone
+            changes[name] = FeatureChange(column, beyond_noise={"new" if name in now.features else "gone"})
+        elif name not in before.left_out and earlier is not None and would_repeat(earlier, column, now.rows):
+            changes[name] = FeatureChange(column, beyond_noise={"type"}, types=(described(column), _LIKE_AN_ID))
     if not changes:
         raise SparksplitError("The two counts have no feature to compare.")
-    return before, now, changes
+    return changes
 
 
-def _add_labels(
-    changes: dict[str, FeatureChange], before: CountTables, now: CountTables, given: Given
-) -> tuple[list[LabelSummary], bool]:
+def _add_labels(changes: dict[str, FeatureChange], sides: _Sides, given: Given) -> tuple[list[LabelSummary], bool]:
     """Gives today's label and the baseline's, and whether they differ beyond noise."""
-    options = settled_criterion([now, before], scoring_options(given)[0])
-    now, before = suited_to(now, options), suited_to(before, options)
-    shared = [
+    options = settled_criterion([sides.now, sides.before], scoring_options(given)[0])
+    labelled = (tables.without_segments() for tables in (sides.now, sides.before, *sides.days) if tables.labelled_rows)
+    now, before, *days = (suited_to(tables, options) for tables in labelled)
+    shared = {
         name for name, own in changes.items() if own.drift and None not in (now.overall(name), before.overall(name))
-    ]
-    sides, labels = [], []
+    }
+    scored, labels = [], []
     for tables in (now, before):
+        assert tables.target.label
         totals = tables.totals[ALL_ROWS]
         positive = totals.statistic.positive_or_default(totals.cells, options.positive)
-        columns = [column for column in tables.columns if column.name in shared]
-        features = score_tables(tables, columns, options).features[ALL_ROWS]
-        sides.append(drift.Side(tables, ranked_metrics(features, totals, options, positive)))
-        labels.append(Context(str(tables.roles["label"]), totals, options, positive).label_summary)
+        features = score_tables(tables, tables.only(shared).columns, options).features[ALL_ROWS]
+        scored.append(drift.Side(tables, ranked_metrics(features, totals, options, positive)))
+        labels.append(Context(tables.target.label, totals, options, positive).label_summary)
     if options.positive is not None:
-        both = Totals.merged([side.totals for side in sides])
+        both = Totals.merged([side.totals for side in scored])
         both.statistic.positive(both.cells, options.positive)  # which refuses a class that neither has
-    drift.add_label_changes(changes, sides[0], sides[1], labels[1].positive)
-    return labels, drift.label_has_changed(sides[0].totals, sides[1].totals)
+    drift.add_label_changes(changes, scored[0], scored[1], days, labels[1].positive)
+    return labels, drift.label_has_changed(scored[0].totals, scored[1].totals, days)
+
+
+def _elapsed(today: Counts, baseline: Counts) -> tuple[int, int]:
+    """The fewest and the most days from the baseline's to today's, as far as their partitions tell."""
+    with suppress(ValueError):
+        now, before = ([date.fromisoformat(name) for name in own.partitions] for own in (today, baseline))
+        return (min(now) - max(before)).days, (max(now) - min(before)).days
+    return 0, _UNKNOWN_DAYS
 
 
 def _row_alerts(today: Counts, baseline: Counts) -> list[str]:
@@ -214,6 +233,6 @@ def _row_alerts(today: Counts, baseline: Counts) -> list[str]:
 
 
 def _period_line(side: str, counts: Counts, label: LabelSummary | None) -> str:
-    name = counts.period.span if counts.period else ", ".join(counts.inputs[:2])
+    name = counts.period.span if counts.period else listing([posixpath.basename(path) for path in counts.inputs], 2)
     about_label = f"; {label.name} {words.label_outline(label)}" if label else ""
     return f"{side}{f' ({name})' if name else ''}: {counted(counts.tables.rows, 'row')}{about_label}."

@@ -91,6 +91,10 @@ class Counts:
         """What was left out or converted."""
         return (*note_texts(self.column_notes, self.ids), *_id_notes(self.ids | self.tables.left_out))
 
+    @property
+    def description(self) -> str:
+        return f"saved counts of {self.period.span}" if self.period else "counts"
+
     def to_pandas(self) -> pd.DataFrame:
         """The count tables: `feature`, `value`, `class` and `rows`, wherever there are any rows.
 
@@ -179,6 +183,7 @@ class Counts:
             options=options,
             notes=(*self.column_notes, *((None, note) for note in _id_notes(tables.left_out))),
             inputs=self.inputs,
+            description=self.description,
         )
 
     def __add__(self, other: Counts) -> Counts:
@@ -246,7 +251,7 @@ def counts_ranking(counts: Counts, given: Given, refine: Data | None = None, spa
     tables, options = _chosen(counts, {name: one for name, one in given.items() if name not in reading}, FOR_SCORING)
     columns = tables.columns
     scores = score_tables(tables, columns, options)
-    reader = f"saved counts of {tables.origin}" if counts.period else "counts"
+    reader = counts.description
     if refine is not None or "table" in reading:
         second_reader = _refine(tables, scores, columns, options, refine, reading, spark)
         reader += f", with a second look ({second_reader})"
@@ -258,6 +263,7 @@ def counts_ranking(counts: Counts, given: Given, refine: Data | None = None, spa
         reader=reader,
         notes=counts.column_notes,
         inputs=counts.inputs,
+        description=counts.description,
     )
     ranking.notes += _id_notes(tables.left_out)
     if counts.period:

@@ -16,18 +16,20 @@ from sparksplit.reports import pages, terminal
 from sparksplit.reports.summaries import BinsSummary, FeatureLine, FeatureSummary
 from sparksplit.results.labels import Context
 from sparksplit.results.splits import Split
-from sparksplit.schema.cells import WEIGHT, weight_in
+from sparksplit.schema.cells import WEIGHT, ratio, weight_in
 from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.splitting.binning import DEFAULT_BINS
 from sparksplit.splitting.thresholds import Cuts
 from sparksplit.statistics.bin_tables import NamedBins, named, optimal_bins, profile_bins
 from sparksplit.statistics.features import FeatureStatistics
-from sparksplit.statistics.metrics import RANKING_COLUMNS, Metrics, flags_with_reasons
+from sparksplit.statistics.metrics import RANKING_COLUMNS, SIGNIFICANT, Metrics, flags_with_reasons
 from sparksplit.storage.records import Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOSTLY_KEPT = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -177,15 +179,31 @@ class Feature(Metrics):
             weights=bins.cells[WEIGHT],
             has_missing=self.missing > 0,
             cuts=bins.cuts,
-            table=self._bin_table(bins, context.positive) if has_rates else None,
+            table=self._bin_table(bins, context.positive),
+            has_rates=has_rates,
             curve=self.gain_curve(),
             thresholds=self.split.thresholds if self.split else [],
         )
 
 
+def _kept_by_cut(feature: Feature) -> float | None:
+    own = feature.statistics
+    if not (own and own.split and own.is_ordered and own.split.rule.branches == 2 and feature.q_value < SIGNIFICANT):
+        return None
+    kept = ratio(own.statistic.information.gain(own.branch_cells()), own.information - own.information_luck)
+    return float(kept) if kept < _MOSTLY_KEPT and "id_like" not in own.flags else None
+
+
 def feature_line(feature: Feature) -> FeatureLine:
     split = feature.split.summary if feature.split else None
-    return FeatureLine(name=feature.name, rank=feature.rank, metrics=feature, split=split, flags=feature.reasons)
+    return FeatureLine(
+        name=feature.name,
+        rank=feature.rank,
+        metrics=feature,
+        split=split,
+        flags=feature.reasons,
+        kept_by_cut=_kept_by_cut(feature),
+    )
 
 
 def feature_summary(feature: Feature) -> FeatureSummary:

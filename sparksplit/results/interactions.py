@@ -14,7 +14,7 @@ from sparksplit.algorithms.pairs import Pair, PairTables, Survey
 from sparksplit.errors import SparksplitError, nearest
 from sparksplit.reports import pairs as views
 from sparksplit.reports import terminal, words
-from sparksplit.reports.summaries import GridSummary, InteractionsSummary
+from sparksplit.reports.summaries import GridSummary, InteractionsSummary, Provenance
 from sparksplit.results.labels import Context
 from sparksplit.schema.cells import ratio, rows_in, weight_in
 from sparksplit.sources.locations import PathLike
@@ -34,6 +34,7 @@ class Interactions:
     """Pairs of features, by what they say together beyond their separate effects."""
 
     context: Context
+    about: Provenance
     survey: Survey
     tables: PairTables
     features: list[str]  # all of whose pairs were tested
@@ -150,6 +151,7 @@ class Interactions:
 
     def _for_reports(self, listed: int, grids: int) -> InteractionsSummary:
         return InteractionsSummary(
+            about=self.about,
             label=self.context.label_summary,
             options=self.context.options,
             features=len(self.features),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +14,12 @@ from sparksplit.counting.statistic import TargetStatistic
 from sparksplit.options.table import Options
 from sparksplit.reports.summaries import LabelSummary
 from sparksplit.schema.cells import ROWS, WEIGHT, rows_in, weight_in
+from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.statistics.classes.statistic import ClassCounts
 from sparksplit.statistics.means.statistic import Moments, deviations_of, means_of
+
+_MOST_ORDERED = 30  # a legend of more would hide its chart
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,22 @@ class Outcomes:
         return Branch(text, condition, rows, weight, counts=counts, weights=weights)
 
 
-def label_summary(name: str, whole: Branch, unlabelled: int, positive: Value, is_rarest: bool = False) -> LabelSummary:
+def _order(label: Column, classes: Sequence[Value]) -> tuple[Value, ...]:
+    if not 2 < len(classes) <= _MOST_ORDERED:
+        return ()
+    if label.levels:
+        return tuple(level for level in label.levels if level in classes)
+    are_quantiles = all(isinstance(name, str) and re.match(r"Q\d+ [<>(]", name) for name in classes)
+    return tuple(classes) if label.ordered or are_quantiles else ()
+
+
+def label_summary(
+    label: Column, whole: Branch, unlabelled: int, positive: Value, is_rarest: bool = False
+) -> LabelSummary:
     return LabelSummary(
-        name=name,
+        name=label.name,
+        is_weighted=whole.weight != whole.rows or whole.weights != whole.counts,
+        order=_order(label, list(whole.counts)),
         rows=whole.rows,
         class_rows=whole.counts,
         class_weights=whole.weights,
@@ -82,11 +100,15 @@ def label_summary(name: str, whole: Branch, unlabelled: int, positive: Value, is
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    label: str
+    label_column: Column
     totals: Totals
     options: Options
     positive: Value
     withheld: frozenset[str] = frozenset()  # columns that name rows, whose values no report shows
+
+    @property
+    def label(self) -> str:
+        return self.label_column.name
 
     @property
     def statistic(self) -> TargetStatistic:
@@ -100,4 +122,4 @@ class Context:
     def label_summary(self) -> LabelSummary:
         statistic, whole = self.statistic, self.outcomes.branch(self.totals.cells)
         is_rarest = self.options.positive is None and isinstance(statistic, ClassCounts) and not statistic.is_indicator
-        return label_summary(self.label, whole, self.totals.unlabelled, self.positive, is_rarest)
+        return label_summary(self.label_column, whole, self.totals.unlabelled, self.positive, is_rarest)

@@ -19,6 +19,7 @@ from sparksplit.storage.documents import REPORT
 class Night:
     """A nightly run. Of a range of run dates, it has the last one's results and the failed checks of all."""
 
+    first_date: date
     run_date: date
     ranking: Ranking | None  # none until the window has labels
     comparison: Comparison | None  # none until there is a baseline
@@ -60,9 +61,10 @@ class Night:
 
     @property
     def _verdict(self) -> str:
+        dates = str(self.run_date) if self.first_date == self.run_date else f"{self.first_date} to {self.run_date}"
         if self.failures:
-            return f"{self.run_date}: {counted(len(self.failures), 'check')} failed."
-        return f"{self.run_date}: no check failed ({', '.join(self.checks) or 'none is set'})."
+            return f"{dates}: {counted(len(self.failures), 'check')} failed."
+        return f"{dates}: no check failed ({', '.join(self.checks) or 'none is set'})."
 
     def _html(self, whole_page: bool) -> str:
         return pages.rendered(

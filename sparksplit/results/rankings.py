@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,10 +24,11 @@ from sparksplit.errors import SparksplitError, nearest
 from sparksplit.options.table import FOR_COUNT, NEED_CLASSES, Markers, Options, documented, options_among
 from sparksplit.reports import pages, terminal
 from sparksplit.reports.progress import progress_in_notebook
-from sparksplit.reports.summaries import RankingSummary, SegmentLine, SegmentsSummary
+from sparksplit.reports.summaries import Provenance, RankingSummary, SegmentLine, SegmentsSummary
 from sparksplit.results.features import Feature, feature_line, feature_summary
 from sparksplit.results.labels import Context
-from sparksplit.results.segments import disagreements
+from sparksplit.results.provenance import provenance
+from sparksplit.results.segments import disagreements, flips
 from sparksplit.results.splits import Split
 from sparksplit.schema.columns import Column, Note, note_texts
 from sparksplit.schema.values import Json, Value, to_plain
@@ -48,6 +50,7 @@ class Ranking:
     features: list[Feature]
     context: Context
     target: Target
+    about: Provenance
     reader: str  # which reader ran, and why
     inputs: tuple[str, ...]  # the paths that were read
     notes: list[str] = field(default_factory=list)  # what was left out or converted
@@ -257,12 +260,20 @@ class Ranking:
 
     def for_page(self, whole_page: bool) -> RankingSummary:
         """What a page, or a notebook's cell, is drawn from."""
-        rows, details = (pages.PAGE_ROWS, pages.PAGE_DETAILS) if whole_page else (pages.CELL_ROWS, pages.CELL_DETAILS)
-        listed = self.features[:rows]
-        summary = self._for_reports(listed, [feature for feature in listed if feature.split][:details], rows)
+        listed, details = self.features[: pages.CELL_ROWS], pages.CELL_DETAILS
+        splitting = [feature for feature in listed if feature.split]
+        if whole_page:
+            listed, splitting = self.features, [feature for feature in self if feature.split]
+            details = len(splitting) if len(splitting) <= pages.PAGE_DETAILS else pages.DETAILS_OF_MORE
+            if len(splitting) > details:  # the first few, and then those with flags
+                splitting.sort(key=lambda feature: feature.rank > pages.PAGE_CHARTS and not feature.flags)
+        detailed = sorted(splitting[:details], key=lambda feature: feature.rank)
+        summary = self._for_reports(listed, detailed, pages.PAGE_DETAILS if whole_page else pages.CELL_ROWS)
         return replace(summary, history=self.history)
 
     def _for_reports(self, listed: Sequence[Feature], detailed: Sequence[Feature], segments: int) -> RankingSummary:
+        contenders = set(self._contenders)
+        weakest = min((feature.score for feature in contenders), default=math.inf)
         return RankingSummary(
             label=self.context.label_summary,
             options=self.options,
@@ -273,6 +284,9 @@ class Ranking:
             without_split={feature.name: reason for feature in self if (reason := feature.reason)},
             best=self.best.feature if self.best else None,
             sentence=self.best.sentence if self.best else None,
+            leak=self._contenders[0].reasons.get("leak") if self._contenders else None,
+            moved_ids=[f.name for f in self if f.split and f not in contenders and f.score > weakest and f.score > 0],
+            about=self.about,
             close_runner_up=self.close_runner_up,
             least_q_value=min(feature.q_value for feature in self),
             segments=self._segments_summary(segments) if self.options.by else None,
@@ -284,16 +298,22 @@ class Ranking:
         lines = []
         for value, segment in sorted(self.segments.items(), key=lambda item: -item[1].rows)[:most]:
             best = segment.best
+            contrast = best.contrast if best else None
             lines.append(
                 SegmentLine(
                     value=value,
                     rows=segment.rows,
                     score=best.score if best else None,
-                    split=best.text if best else None,
+                    split=f"{best.feature} {contrast.branch}" if best and contrast else None,
+                    rates=(contrast.inside, contrast.outside) if contrast else ("", ""),
                 )
             )
         return SegmentsSummary(
-            largest=lines, ranked=len(self.segments), small=self.small_segments, disagreements=self.disagreements()
+            largest=lines,
+            ranked=len(self.segments),
+            small=self.small_segments,
+            disagreements=self.disagreements(),
+            flips=flips({value: segment._by_name for value, segment in self.segments.items()}),
         )
 
 
@@ -306,9 +326,11 @@ def ranking_of(
     reader: str,
     notes: Sequence[Note],
     inputs: tuple[str, ...],
+    description: str,
 ) -> Ranking:
     assert target.label
-    label, by_name = target.label.name, {column.name: column for column in columns}
+    about = provenance(options, inputs, description)
+    label, by_name = target.label, {column.name: column for column in columns}
     ids = (name for name, feature in scores.features[ALL_ROWS].items() if "id_like" in feature.flags)
     withheld = frozenset(name for name in ids if not by_name[name].listed)
     overall = scores.totals[ALL_ROWS]
@@ -325,7 +347,7 @@ def ranking_of(
             Feature(**own.as_fields(), rank=rank, column=by_name[name], context=context)
             for rank, (name, own) in enumerate(metrics.items(), 1)
         ]
-        return Ranking(features=features, context=context, target=target, reader=reader, inputs=inputs)
+        return Ranking(features=features, context=context, target=target, about=about, reader=reader, inputs=inputs)
 
     ranking = ranked(ALL_ROWS)
     ranking.notes += [*target.notes(overall.statistic, overall.cells), *note_texts(notes, withheld)]

@@ -9,7 +9,9 @@ import pandas as pd
 
 from sparksplit.algorithms.candidates import Candidate
 from sparksplit.reports import pages, terminal, words
-from sparksplit.reports.summaries import SelectionSummary
+from sparksplit.reports.summaries import Provenance, SelectionSummary
+from sparksplit.sources.locations import PathLike
+from sparksplit.storage.documents import REPORT
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -23,6 +25,8 @@ class Selection:
     others: list[Candidate]
     left_out: dict[str, str]  # never candidates, with the reason
     notes: list[str]
+    about: Provenance
+    inputs: tuple[str, ...]  # the paths that were read
 
     @property
     def features(self) -> list[str]:
@@ -51,15 +55,20 @@ class Selection:
         plain = {"label": self.label, "method": self.method, "features": self.features, **tables}
         return json.dumps(plain | {"left_out": self.left_out, "notes": self.notes}, indent=2)
 
+    def to_html(self, path: PathLike | None = None) -> str:
+        """One offline page, also written to `path` if given."""
+        return REPORT.saved(pages.selection_html(self._for_reports(), whole_page=True), path, self.inputs)
+
     def __repr__(self) -> str:
         return terminal.selection_text(self._for_reports())
 
     def _repr_html_(self) -> str:
-        return pages.selection_html(self._for_reports())
+        return pages.selection_html(self._for_reports(), whole_page=False)
 
     def _for_reports(self) -> SelectionSummary:
         notes = [*words.left_out_lines(self.left_out), *self.notes]
         return SelectionSummary(
+            about=self.about,
             label=self.label,
             method=self.method,
             criterion=self.criterion,

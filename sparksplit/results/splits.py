@@ -86,6 +86,11 @@ class Split:
         """What the split says, for someone who has never heard of entropy."""
         return explanations.sentence(self._for_reports())
 
+    @property
+    def contrast(self) -> explanations.Contrast:
+        """The parts of its `sentence`."""
+        return explanations.contrast(self._for_reports())
+
     def explain(self) -> explanations.Explanation:
         """The arithmetic from the counts to the score."""
         return explanations.explain(self._for_reports())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Never
 
@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from sparksplit.algorithms.prediction import Predictor
 from sparksplit.engines.opening import Data
-from sparksplit.errors import SparksplitError, counted
+from sparksplit.errors import LISTED, SparksplitError, counted
 from sparksplit.options.table import Markers, documented, options_among
 from sparksplit.reports import pages, terminal, words
 from sparksplit.reports.progress import progress_in_notebook
-from sparksplit.reports.summaries import LabelSummary, NodeLine, TreeSummary
+from sparksplit.reports.summaries import LabelSummary, NodeLine, Provenance, TreeSummary
 from sparksplit.results.labels import Branch, Outcomes, label_summary
 from sparksplit.schema.arrays import array_of
 from sparksplit.schema.columns import Column
@@ -25,7 +25,7 @@ from sparksplit.schema.values import Value, from_plain, to_plain, value_text
 from sparksplit.sources.locations import PathLike
 from sparksplit.splitting.rule import Predicate, Rule
 from sparksplit.splitting.tree import ROOT, Node, NodePath, nested_case_sql
-from sparksplit.statistics.classes.statistic import class_named
+from sparksplit.statistics.classes.statistic import ClassCounts, class_named
 from sparksplit.storage.documents import REPORT, TREE
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Tree:
     notes: list[str]
     left_out: dict[str, str] = field(default_factory=dict)  # columns that no node could use, with the reason
     positive: Value = None  # the class whose rate the leaves show, if one was asked for
+    about: Provenance | None = None
     inputs: tuple[str, ...] = ()  # the paths that it was grown from
 
     @property
@@ -138,6 +139,7 @@ class Tree:
             "notes": self.notes,
             "left_out": self.left_out,
             "positive": to_plain(self.positive),
+            "about": self.about and asdict(self.about),
             "columns": list(columns.values()),
             "nodes": [{"place": list(path)} | self.nodes[path].to_plain() for path in sorted(self.nodes)],
         }
@@ -160,6 +162,7 @@ class Tree:
                 notes=plain["notes"],
                 left_out=plain.get("left_out", {}),  # format 1 has neither of these
                 positive=from_plain(plain.get("positive"), label.type),
+                about=plain.get("about") and Provenance(**plain["about"]),
             )
 
     def save(self, path: PathLike) -> None:
@@ -207,26 +210,42 @@ class Tree:
         return self._counted(path, " and ".join(texts) or "all rows", " AND ".join(one.sql for one in way) or "TRUE")
 
     def _verdict(self, leaf: Branch) -> str:
-        """The leaf's mean; or its class, with the rate of that class or of the one that was asked for."""
         if leaf.mean is not None:
             return f"mean {self.label} = {words.label_amount(leaf.mean, self._label)} ({counted(leaf.rows, 'row')})"
-        if self.positive is None:
-            rate = f"{leaf.shares[leaf.prediction]:.1%}"
-        else:
-            rate = f"{value_text(self.positive)} in {leaf.shares[self.positive]:.1%}"
-        return f"{self.label} = {value_text(leaf.prediction)} ({rate} of {leaf.rows:,} rows)"
+        return f"{self.label} = {value_text(leaf.prediction)} ({self._figures(leaf)})"
+
+    def _figures(self, node: Branch) -> str:
+        """Every node has the rate of the same class, unless there are many and none was asked for."""
+        label, rows = self._label, counted(node.rows, "row")
+        if node.mean is not None:
+            return f"{rows}, mean {words.label_amount(node.mean, label)}"
+        name = node.prediction if label.positive is None else label.positive
+        rate = f"{value_text(name)} in {words.share(node.shares[name])}"
+        return f"{rate} by weight; {rows}" if label.is_weighted else f"{rate} of {rows}"
 
     @cached_property
     def _label(self) -> LabelSummary:
-        return label_summary(self.label, self._counted(ROOT), self.unlabelled_rows, self.positive)
+        positive = self.positive
+        if positive is None and len(self.classes) == 2:
+            positive = ClassCounts(self.classes).positive(self.nodes[ROOT].totals, None)
+        return label_summary(self.label_column, self._counted(ROOT), self.unlabelled_rows, positive)
 
     def _for_reports(self) -> TreeSummary:
         lines = []
         for path in sorted(self.nodes):
             node, predicate = self._counted(path), self._predicates.get(path)
-            text = f"{predicate.column.name} {predicate.text}" if predicate else "All rows"
-            verdict = None if path in self._rules else self._verdict(node)
-            lines.append(
-                NodeLine(path=path, text=text, rows=node.rows, weights=node.weights, mean=node.mean, verdict=verdict)
+            values = [value_text(one, predicate.column.type) for one in predicate.values or ()] if predicate else []
+            line = NodeLine(
+                path=path,
+                text=f"{predicate.column.name} {predicate.text}" if predicate else "All rows",
+                rows=node.rows,
+                weights=node.weights,
+                mean=node.mean,
+                figures=self._figures(node),
+                verdict=None if path in self._rules else self._verdict(node),
+                values=values if len(values) > LISTED else [],
+                takes_the_rest=bool(path) and self._rules[path[:-1]].fallback == path[-1],
             )
-        return TreeSummary(label=self._label, nodes=lines, notes=[*words.left_out_lines(self.left_out), *self.notes])
+            lines.append(line)
+        notes = [*words.left_out_lines(self.left_out), *self.notes]
+        return TreeSummary(about=self.about, label=self._label, nodes=lines, notes=notes)

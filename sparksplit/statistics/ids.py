@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from sparksplit.counting.histograms import CategoricalHistogram, NumericHistogram
+from sparksplit.counting.histograms import CategoricalHistogram, Histogram, NumericHistogram
 from sparksplit.counting.statistic import BranchSums
 from sparksplit.schema.arrays import floats_of
 from sparksplit.schema.cells import rows_in
@@ -120,6 +120,17 @@ def may_be_entity(feature: FeatureStatistics) -> bool:
         return reason == _REPEATING_NUMBERS or (names_people(column) and column.type == pa.int64() and not reason)
     is_id = bool(reason) or (names_people(column) and feature.values >= _LEAST_REPEATING_VALUES)
     return is_id and rows - feature.histogram.sizes.max() >= _LEAST_ROWS_PER_ENTITY * (feature.values - 1)
+
+
+def would_repeat(histogram: Histogram, column: Column, rows: int) -> bool:
+    """Whether so many new rows of this distribution would surely not look like an ID."""
+    if _most_rows_per_value(column) or not len(histogram):
+        return False
+    if column.ordered:
+        return column.type != pa.int64()  # a day's whole numbers may happen to be consecutive
+    shares = histogram.sizes / histogram.sizes.sum()
+    distinct = (1 - (1 - shares) ** rows).sum() + rows * shares[histogram.sizes == 1].sum()
+    return bool(distinct < rows * (1 - shares.max()) / 4)
 
 
 def names_people(column: Column) -> bool:

@@ -13,25 +13,33 @@ from sparksplit.statistics.drift import overlap
 
 _APART = 0.2  # two days that overlap less have hardly a value in common
 _LEAST_DAYS = 3  # of two, one may simply have been bad
+_SLACK_DAYS = 31  # for a column of months
 _CLOCKS = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(19_900_101, 21_000_101)]  # epochs, and yyyymmdd
 
 
-def moves_with_time(column: Column, today: Histogram, baseline: Histogram, days: Sequence[Histogram]) -> bool:
-    """`days` are the last few of the baseline, one by one. All are distributions."""
+def moves_with_time(
+    column: Column, today: Histogram, baseline: Histogram, days: Sequence[Histogram], elapsed: tuple[int, int]
+) -> bool:
+    """`days` are the last few of the baseline, one by one. All are distributions.
+
+    `elapsed` is the fewest and the most days from one of the baseline's to today.
+    """
     if not (len(today) and len(baseline)):
         return False
     if isinstance(today, NumericHistogram) and isinstance(baseline, NumericHistogram):
-        (_, median, _), (_, median_before, _) = _outline(today), _outline(baseline)
-        if column.kind in ("date", "timestamp"):
-            return bool(median >= median_before)  # times that fall back are a fault
+        if column.kind in ("date", "timestamp"):  # times that fall back, or outrun the calendar, are a fault
+            keys_per_day = 1 if column.kind == "date" else 86_400 * 10**6
+            moved = (int(_outline(today)[1]) - int(_outline(baseline)[1])) / keys_per_day
+            return 2 * min(elapsed[0], 0) - _SLACK_DAYS <= moved <= 2 * elapsed[1] + _SLACK_DAYS
         if is_number(column.type) and _carries_on(column, today, baseline):
             return True
     days = [day for day in days if len(day)]
     if len(days) < _LEAST_DAYS:
         return False
-    *apart, is_apart_today = (overlap(*pair) < _APART for pair in pairwise([*days, today]))
-    describes_the_day = all(len(day) == 1 for day in (*days, today))  # as a weekend's flag does
-    return 2 * sum(apart) > len(apart) or (describes_the_day and sum(apart) + is_apart_today > 1)
+    if all(len(day) == 1 for day in (*days, today)):  # it describes the day, as a weekend's flag does
+        return sum(overlap(*pair) < _APART for pair in pairwise([*days, today])) > 1
+    # After a bad day a column comes back to its values, and one that turns over never does.
+    return all(overlap(*pair) < _APART for pair in (*pairwise(days), *zip(days, days[2:], strict=False)))
 
 
 def _outline(histogram: NumericHistogram) -> np.ndarray:

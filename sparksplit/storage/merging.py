@@ -114,6 +114,13 @@ def check_options(tables: CountTables, other: CountTables) -> None:
     """That the two were counted alike. A column's type may still differ, since that is the data's doing."""
     check_roles(tables.roles, tables.origin, other)
     check_zone(tables.time_zone, tables.origin, other)
+    new, old = tables.target.label, other.target.label
+    has_classes = not any(isinstance(part.target, MeanTarget) for part in (tables, other))
+    if new and old and has_classes and tables.labelled_rows and wider_type(new.type, old.type) is None:
+        raise SparksplitError(
+            f"The label {new.name!r} is {described(new)} in {tables.origin}, but {described(old)} in the store. Cast "
+            "it to that, or correct the cell that changed its type. Nothing was saved."
+        )
     theirs = {column.name: column for column in other.typed_columns}
     for column in tables.typed_columns:
         twin = theirs.get(column.name)

@@ -91,17 +91,17 @@ class Period:
                 self.notes += [f"{name} changed its type, so only the days since count for it." for name in changed]
             total = [merged_tables(parts)]
             if held is not None:
-                held += [day.without_segments() for day in batch]
+                held += [day.with_segment_totals_alone() for day in batch]
                 held = held if sum(day.nbytes for day in held) <= _HELD_BYTES else None
         self._held = held
         return total[0]
 
     def each_day(self, features: Collection[str] | None, exclude: Collection[str] = ()) -> Iterator[CountTables]:
-        """Without segments. What `total` has read is not read again, if it was small enough to hold."""
+        """With just the totals of any segments. What `total` could hold is not read again."""
         is_wanted = _chooser(features, exclude)
         for days in [self._held] if self._held else self._read(is_wanted):
             for day in days:
-                yield day.only(set(filter(is_wanted, day.features))).without_segments()
+                yield day.only(set(filter(is_wanted, day.features))).with_segment_totals_alone()
 
     def _read(self, is_wanted: Callable[[str], bool]) -> Iterator[list[CountTables]]:
         with ThreadPoolExecutor(_READERS) as pool:

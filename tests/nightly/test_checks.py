@@ -1,5 +1,5 @@
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
 import numpy as np
@@ -109,7 +109,7 @@ def test_a_late_label_is_checked_when_it_matures(tmp_path):
 
 
 def test_drift_needs_no_label(cli, tmp_path):
-    rows = pd.concat([days(range(3)), FAULTS["fee x 100"](days([3]))]).drop(columns=["churned", "weekday"])
+    rows = pd.concat([days(range(3)), FAULTS["fee x 100"](days([3]))]).drop(columns=["churned", "weekday", "sequence"])
     words = [
         "--path",
         write_parquet(pa.Table.from_pandas(rows), tmp_path),
@@ -174,3 +174,63 @@ def test_results_with_the_first_columns_gain_the_others(request, store, tmp_path
     first, second = (rows for _, rows in written.groupby("run_date"))
     assert sorted(first["gain"]) == pytest.approx(sorted(old["gain"].to_pylist()))
     assert first["drifted"].isna().all() and second["drifted"].notna().all()
+
+
+def failed_days(result):
+    return sorted({(date.fromisoformat(failure[:10]) - FIRST).days for failure in result.failures})
+
+
+def test_repeated_customers_are_no_drift(tmp_path):
+    rows = days(range(30), 600).drop(columns=["weekday", "sequence"])
+    rows = rows.loc[rows.index.repeat(np.random.default_rng(0).integers(1, 8, len(rows)))]
+    rows.loc[rows["day"] == on(29), "fee"] *= 2
+    alarms = [day for day in failed_days(night(tmp_path, rows, f"{on(0)}..{on(29)}")) if day >= 7]
+    assert alarms[-1] == 29 and len(alarms) <= 3
+
+
+def test_bad_days_neither_echo_nor_hide_the_next(store):
+    rows = days(range(7, 14))
+    rows.loc[rows["day"] == on(7), "calls"] = None
+    rows.loc[rows["day"].isin([on(8), on(10)]), "fee"] = 0
+    rows.loc[rows["day"] == on(13), "fee"] *= 3
+    assert failed_days(night(store, rows, f"{on(7)}..{on(13)}")) == [7, 8, 10, 13]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"fee": lambda rows: (rows["fee"] + rows.index / 1e6).astype(str)}, "fee changed its type"),
+        ({"contract": lambda rows: rows.index.astype(str)}, "contract changed its type from string to values that"),
+        ({"event_time": pd.Timestamp(2099, 12, 31)}, "event_time: its"),
+    ],
+)
+def test_a_column_overwritten_by_ids_or_a_sentinel(store, change, said):
+    assert said in " ".join(night(store, day_of_rows(7, 3000).assign(**change), 7).failures)
+
+
+def test_the_column_of_segments_is_checked(tmp_path):
+    rows = days(range(5)).drop(columns=["weekday", "sequence"])
+    (failure,) = night(
+        tmp_path, rows[(rows["day"] < on(4)) | (rows["calls"] != 2)], f"{on(0)}..{on(4)}", by="calls", fail_on="drift"
+    ).failures
+    assert "calls: the share of '2' fell" in failure
+
+
+def test_labels_that_matured_on_a_missed_night_are_checked(tmp_path):
+    rows = pd.concat([days(range(7)), FAULTS["half the label's rate"](days([7])), days(range(8, 11))])
+    night(tmp_path, rows, f"{on(0)}..{on(8)}", label_delay=2)
+    failures = night(tmp_path, rows, 10, label_delay=2).failures
+    assert failures and all(f"In {on(7)}, whose labels came" in failure for failure in failures)
+
+
+def test_what_would_lose_rows_or_spoil_the_store_is_refused(store, tmp_path):
+    day = day_of_rows(7, 300)
+    with pytest.raises(ss.SparksplitError, match="is bool in the new counts, but int64"):
+        night(store, day.astype({"churned": bool}), 7)
+    with pytest.raises(ss.SparksplitError, match="No day of the baseline"):
+        night(store, day, 7, baseline="2025-03-01..2025-03-07")
+    day.assign(day=np.where(day.index % 3, str(on(7)), "8 March")).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(ss.SparksplitError, match="not dates"):
+        night(tmp_path / "other", tmp_path / "t.csv", 7)
+    with pytest.raises(ss.SparksplitError, match="times in UTC as text"):
+        night(tmp_path / "other", day.assign(day=f"{on(7)}T02:00:00Z"), 7, time_zone="America/New_York")

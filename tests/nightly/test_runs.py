@@ -49,7 +49,7 @@ def test_a_backfill_takes_one_scan_and_equals_day_by_day_runs(cli, config, tmp_p
         )
     results = pd.read_parquet(tmp_path / "out")
     pd.testing.assert_frame_equal(results, pd.read_parquet(tmp_path / "o2"))
-    third = results[(results["run_date"] == date(2027, 1, 3)) & results["segment"].isna()]
+    third = results[(results["run_date"] == date(2027, 1, 3)) & results["segment"].isna() & results["rank"].notna()]
     assert (set(third["rows"]), set(third["window_start"]), third["psi"].notna().all()) == (
         {4000},
         {date(2027, 1, 2)},

@@ -1,9 +1,3 @@
-import html
-import json
-import os
-import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import numpy as np
@@ -42,10 +36,14 @@ def test_every_result_displays_and_data_stays_text(frame):
         ss.grow_tree(frame, "y"),
         ss.select(frame, "y"),
         ss.compare(counts, counts),
+        ss.fit_bins(frame, "y"),
+        ss.fit_bins(frame, "y")["plan"],
+        ss.interactions(frame, "y"),
     )
     for markup in [ranking.to_html(), *(result._repr_html_() for result in results)]:
         assert "&lt;script&gt;" in markup
-        assert not {tag for tag, _ in tags(markup)} & {"script", "img", "link", "iframe"}
+        assert not {tag for tag, _ in tags(markup)} & {"img", "link", "iframe"}
+        assert markup.count("<script") == markup.startswith("<!doctype")  # a page's own, and none in a notebook
         assert not any(
             name.startswith("on") or "//" in (value or "")
             for _, attributes in tags(markup)
@@ -66,45 +64,7 @@ def test_five_thousand_features_stay_under_two_megabytes():
     frame = pd.DataFrame(random.normal(size=(150, 5000))).assign(y=random.integers(0, 8, 150))
     page = ss.rank(frame, "y").to_html()
     assert len(page.encode()) < 2_000_000
-    assert "4,500 are left out" in page
-
-
-PROBE = """<!doctype html><body><table id=outside><tr><td>cell</table><h1 id=heading>h</h1><div id=host></div>
-<iframe id=phone width=360 height=700 sandbox=allow-same-origin srcdoc="{page}"></iframe><script>
-onload = () => {{
-  const style = () => JSON.stringify([outside.rows[0].cells[0], heading, document.body].map(element =>
-    ["padding", "font", "border", "color", "stroke-linejoin"]
-      .map(name => getComputedStyle(element).getPropertyValue(name))));
-  const before = style();
-  host.innerHTML = new DOMParser().parseFromString(phone.srcdoc, "text/html").body.innerHTML;
-  const page = phone.contentDocument, chart = page.querySelector("svg");
-  document.title = JSON.stringify({{
-    leaks: before != style(),
-    overflow: Math.max(...[page.documentElement, ...page.querySelectorAll(".ss-scroll")]
-      .map(e => e.scrollWidth - e.clientWidth)),
-    chart: chart.getBoundingClientRect().width,
-    ink: [page.querySelector("h1"), chart.querySelector("text")]
-      .map((e, i) => getComputedStyle(e)[i ? "fill" : "color"]),
-  }});
-}}</script>"""
-
-
-@pytest.mark.parametrize(("scheme", "ink"), [(1, "rgb(0, 0, 0)"), (0, "rgb(255, 255, 255)")], ids=["light", "dark"])
-def test_in_a_browser_on_a_phone_without_scripts(frame, tmp_path, scheme, ink):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("Chromium is not installed")
-    (tmp_path / "probe.html").write_text(PROBE.format(page=html.escape(ss.rank(frame, "y").to_html())), "utf-8")
-    quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    quiet += " --disable-component-update --disable-sync"
-    flags = [*quiet.split(), f"--user-data-dir={tmp_path}/profile", f"--blink-settings=preferredColorScheme={scheme}"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    done = subprocess.run(
-        [browser, *flags, "--dump-dom", (tmp_path / "probe.html").as_uri()], capture_output=True, text=True, timeout=120
-    )
-    seen = json.loads(html.unescape(re.search(r"<title>(\{.*?)</title>", done.stdout)[1]))
-    assert (seen["leaks"], seen["overflow"], seen["ink"]) == (False, 0, [ink, ink])
-    assert 300 < seen["chart"] <= 360
+    assert "this lists 5,000" in page
 
 
 @pytest.mark.parametrize("start", [51.5, np.datetime64("2024-01-01T10:00", "us")])

@@ -161,7 +161,7 @@ def test_drift_in_the_means(frame):
     assert ss.compare(ss.count(today, "y"), baseline).drifted == []
     swapped = ss.compare(ss.count(today.replace({"plan": {"trial": "pro", "pro": "trial"}}), "y"), baseline)
     assert swapped.drifted == ["plan"] and 20 < swapped.to_pandas()["rate_change"][0] < 60
-    assert "own mean has changed" in str(ss.compare(ss.count(today.assign(y=today["y"] * 1.2), "y"), baseline))
+    assert "The mean of y rose from 94.85" in str(ss.compare(ss.count(today.assign(y=today["y"] * 1.2), "y"), baseline))
 
 
 def test_the_nightly_job(frame, tmp_path, cli):

@@ -78,7 +78,7 @@ def test_a_guessed_encoding_is_named(tmp_path):
 def test_arff_quotes_and_sparse_rows(tmp_path):
     head = "@relation r\n@attribute 'a b' string\n@attribute y {1, 2}\n@data\n"
     (tmp_path / "t.arff").write_text(head + """"c, d", 1\n'it\\'s',2\n?,2\n""")
-    assert ss.rank(tmp_path / "t.arff", "y")["a b"].bins()["bin"].tolist() == ["c, d", "it's", "(missing)"]
+    assert ss.rank(tmp_path / "t.arff", "y")["a b"].bins()["bin"].tolist() == ["it's", "c, d", "(missing)"]
     (tmp_path / "t.arff").write_text(head + "{0 a, 1 2}\n")
     with pytest.raises(ss.SparksplitError, match="sparse"):
         ss.rank(tmp_path / "t.arff", "y")

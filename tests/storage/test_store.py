@@ -163,7 +163,7 @@ def test_types_widen(first, second, text):
     assert (total.rank().best.text, total.rank().best.gain) == (text, 1)
 
 
-@pytest.mark.parametrize("values", [["a", "b"], [2**53 + 1, 2], list(range(0, 18000, 2))])
+@pytest.mark.parametrize("values", [["a", "b"], [2**53 + 1, 2], [2**54 + 1, *range(0, 18000, 2)]])
 def test_a_lossy_type_change_names_the_column_and_the_day(tmp_path, values):
     ss.count(pa.table({"x": [0.5, 1.5], "k": [1, 2], "y": [0, 1]}), "y").save(tmp_path, "2027-01-01")
     ss.count(pa.table({"x": values, "y": [0] * len(values)}), "y").save(tmp_path, "2027-01-02")

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import sparksplit as ss
-from sparksplit.publishing import Publisher
+from sparksplit.publishing import publish
 from sparksplit.sources.locations import locate
 from sparksplit.storage.sinks import path_output
 from sparksplit.storage.writer import read_file
@@ -102,7 +102,7 @@ def test_writers_at_once_lose_no_date(tmp_path, request, place):
     path = str(tmp_path / "o.csv") if place == "local" else request.getfixturevalue("s3")("shared/o.csv")
     ranking, days = ss.rank(mixed_table(100), "y"), list(pd.date_range("2027-01-01", periods=4).date)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda day: Publisher([path_output(path, None)], []).publish(ranking, day, None), days))
+        list(pool.map(lambda day: publish([path_output(path, None)], day, None, ranking, None, []), days))
     assert pd.read_csv(io.BytesIO(read_file(locate(path))))["run_date"].nunique() == 4
 
 
