@@ -6,7 +6,7 @@ PYTEST = pytest --quiet --numprocesses 2 --dist loadfile
 
 demo: .venv/.ready
 	.venv/bin/python examples/make_churn.py
-	$(RUN) spark-submit jobs/rank_features.py build/churn --label churned --report build/report.html
+	$(RUN) spark-submit jobs/rank_features.py build/churn --label churned --top 5 --report build/report.html
 	@echo "The same as a page: build/report.html"
 
 test: .venv/.ready .venv-oldest/.ready  # one test runs a cluster's workers on the oldest stack
