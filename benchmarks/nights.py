@@ -37,6 +37,9 @@ def _theirs(rows: pd.DataFrame, baseline: pd.DataFrame) -> bool | None:
 
 
 def beside_evidently(run: Run) -> None:
+    if int(pd.__version__.split(".")[0]) >= 3:
+        print("\nThe suite nights was not run: Evidently needs pandas 2.")
+        return
     store, words = str(run.folder / "nights"), {True: "caught", False: "missed", None: "an error"}
 
     def started(rows: int) -> pd.DataFrame:

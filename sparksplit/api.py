@@ -408,7 +408,7 @@ def count(
         raise SparksplitError(f"like must be Counts, from count or load, not {type(like).__name__}.")
     plan = make_plan(data, given, FOR_COUNT, spark, like=like.tables.typed_columns if like else ())
     plan = with_target(plan, like.tables.target if like and like.tables.labelled_rows else None)
-    return Counts(count_tables(plan)[None], plan.notes, plan.dataset.inputs)
+    return Counts(count_tables(plan)[None], plan.notes, plan.dataset.inputs, where=plan.options.where)
 
 
 @progress_in_notebook()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from statistics import NormalDist
+from functools import cache, cached_property, partial
+from statistics import NormalDist, median_low
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.statistics.changes import FeatureChange, ScoreChange
 from sparksplit.statistics.classes.independence import log_p_of_table
-from sparksplit.statistics.daily_noise import tempered
+from sparksplit.statistics.daily_noise import tempered, usual_scale
 from sparksplit.statistics.drift import RateChange, drift, rate_change
 from sparksplit.statistics.metrics import Metrics
 from sparksplit.statistics.tails import log_chi_square_tail, log_q_values
@@ -28,6 +28,8 @@ from sparksplit.statistics.time_bound import moves_with_time
 FALSE_DISCOVERY_RATE, _LABEL_LEVEL = 0.005, 0.001
 _LUCK_NOISE = 4  # over the root of the rows: the most that luck adds to a score's noise
 _WORTH_A_LOOK = math.log(0.05)
+_FEATURES_FOR_SCALE = 9
+_MOST_SHARED_SCALE = 10  # past this the features are more likely to move with time than the rows to repeat
 
 
 @dataclass(frozen=True)
@@ -57,20 +59,41 @@ class Side:
         return 1 + surely_above, len(scores) - surely_below
 
 
+@dataclass(frozen=True)
+class RecentDays:
+    """The last days of a baseline, one by one."""
+
+    tables: Sequence[CountTables]
+
+    def distributions(self, feature: str) -> list[Histogram]:
+        return [own for day in self.tables if (own := day.distribution(feature)) is not None]
+
+    @cached_property
+    def shared_scale(self) -> float:
+        """Repeated customers add noise to every feature, and several features show that better than one can."""
+        columns = [column for day in self.tables[-1:] for column in day.columns if not column.skipped]
+        some = columns[:: len(columns) // _FEATURES_FOR_SCALE or 1][:_FEATURES_FOR_SCALE]
+        scales = [usual_scale(partial(_log_p, column), self.distributions(column.name)) for column in some]
+        return min(median_low(scales), _MOST_SHARED_SCALE) if len(scales) > 2 else 1.0
+
+
+def _log_p(column: Column, later: Histogram, earlier: Histogram) -> float:
+    return drift(later, earlier, column).log_p
+
+
 def distribution_changes(
     today: CountTables,
     baseline: CountTables,
-    days: Sequence[CountTables],
+    days: RecentDays,
     ids: Collection[str],
     elapsed: tuple[int, int],
 ) -> dict[str, FeatureChange]:
-    """Of the features that both have, and of any segments. `days` are the baseline's last; all are harmonised."""
+    """Of the features that both have, and of any segments. All are harmonised."""
     changes = {}
     for column in (*today.columns, *filter(None, [today.segment])):
         now, before = today.distribution(column.name), baseline.distribution(column.name)
         if now is not None and before is not None:
-            daily = [own for day in days if (own := day.distribution(column.name)) is not None]
-            changes[column.name] = _distribution_change(column, now, before, daily, column.name in ids, elapsed)
+            changes[column.name] = _distribution_change(column, now, before, days, column.name in ids, elapsed)
     return changes
 
 
@@ -78,24 +101,26 @@ def _distribution_change(
     column: Column,
     now: Histogram,
     before: Histogram,
-    days: Sequence[Histogram],
+    recent: RecentDays,
     names_rows: bool,
     elapsed: tuple[int, int],
 ) -> FeatureChange:
-    own = drift(now, before, column)
+    own, days, scale = drift(now, before, column), recent.distributions(column.name), recent.shared_scale
     moves = own.log_p < _WORTH_A_LOOK and (names_rows or moves_with_time(column, now, before, days, elapsed))
     between = cache(partial(drift, column=column))
     is_time = column.kind in ("date", "timestamp")  # its days all differ, and the calendar has judged it
     own = replace(
         own,
-        log_p=own.log_p if moves or is_time else tempered(own.log_p, lambda a, b: between(a, b).log_p, now, days),
-        missing_log_p=tempered(own.missing_log_p, lambda a, b: between(a, b).missing_log_p, now, days),
+        log_p=own.log_p
+        if moves or is_time
+        else tempered(own.log_p, lambda a, b: between(a, b).log_p, now, days, scale),
+        missing_log_p=tempered(own.missing_log_p, lambda a, b: between(a, b).missing_log_p, now, days, scale),
     )
     return FeatureChange(column, own, moves_with_time=moves, withheld=names_rows)
 
 
 def add_label_changes(
-    changes: Mapping[str, FeatureChange], today: Side, baseline: Side, days: Sequence[CountTables], positive: Value
+    changes: Mapping[str, FeatureChange], today: Side, baseline: Side, days: RecentDays, positive: Value
 ) -> None:
     features = [name for name in today.metrics if name in changes]
     (best, worst), (best_before, worst_before) = today.rank_range(features), baseline.rank_range(features)
@@ -108,16 +133,15 @@ def add_label_changes(
         scores = baseline.metrics[name].score, today.metrics[name].score
         z = (scores[1] - scores[0]) / math.hypot(today.noise(name), baseline.noise(name))
         ranks = ranks_before[name], place + 1
-        daily = [own for day in days if (own := day.overall(name)) is not None]
-        changes[name].rates = _rate_change(columns[name], now, before, daily, positive)
+        changes[name].rates = _rate_change(columns[name], now, before, days, positive)
         changes[name].scores = ScoreChange(scores, log_chi_square_tail(z**2, 1), ranks, bool(has_moved[place]))
 
 
-def _rate_change(
-    column: Column, now: Histogram, before: Histogram, days: Sequence[Histogram], positive: Value
-) -> RateChange:
+def _rate_change(column: Column, now: Histogram, before: Histogram, recent: RecentDays, positive: Value) -> RateChange:
     own = rate_change(now, before, column, positive)
-    return own._replace(log_p=tempered(own.log_p, lambda a, b: rate_change(a, b, column, positive).log_p, now, days))
+    days = [histogram for day in recent.tables if (histogram := day.overall(column.name)) is not None]
+    log_p = tempered(own.log_p, lambda a, b: rate_change(a, b, column, positive).log_p, now, days, recent.shared_scale)
+    return own._replace(log_p=log_p)
 
 
 def mark_beyond_noise(changes: Collection[FeatureChange]) -> None:
@@ -141,20 +165,21 @@ def mark_beyond_noise(changes: Collection[FeatureChange]) -> None:
             change.beyond_noise.add("rank")
 
 
-def label_has_changed(today: Totals, baseline: Totals, days: Sequence[CountTables]) -> bool:
+def label_has_changed(today: Totals, baseline: Totals, days: RecentDays) -> bool:
     def log_p(later: Totals, earlier: Totals) -> float:
         both = later.statistic.combined([earlier.statistic])
         return both.change(*(totals.statistic.aligned(totals.cells, both) for totals in (earlier, later)))[1]
 
-    daily = [day.totals[ALL_ROWS] for day in days]
-    return tempered(log_p(today, baseline), log_p, today, daily) < math.log(_LABEL_LEVEL)
+    daily = [day.totals[ALL_ROWS] for day in days.tables]
+    return tempered(log_p(today, baseline), log_p, today, daily, days.shared_scale) < math.log(_LABEL_LEVEL)
 
 
-def labels_are_fewer(today: CountTables, baseline: CountTables, days: Sequence[CountTables]) -> bool:
+def labels_are_fewer(today: CountTables, baseline: CountTables, days: RecentDays) -> bool:
     """Whether a larger share of the rows lacks one."""
 
     def log_p(*periods: CountTables) -> float:
         return log_p_of_table(np.array([[own.labelled_rows, own.rows - own.labelled_rows] for own in periods], float))
 
     is_fewer = today.labelled_rows / today.rows < baseline.labelled_rows / baseline.rows
-    return is_fewer and tempered(log_p(today, baseline), log_p, today, days) < math.log(_LABEL_LEVEL)
+    own = tempered(log_p(today, baseline), log_p, today, days.tables, days.shared_scale)
+    return is_fewer and own < math.log(_LABEL_LEVEL)

@@ -61,8 +61,9 @@ def rank(run: Invocation) -> list[str]:
         ranking.about = replace(ranking.about, run_date=str(run_date))
     failed = failures(checks, ranking, None)
     publish(outputs, run_date or (window[1] if window else date.today()), window, ranking, None, failed)
-    _show_ranking(run, ranking)
-    return list(map(str, failed))
+    findings = list(map(str, failed))
+    _show_ranking(run, ranking, findings)
+    return findings
 
 
 def _checks(run: Invocation, can_compare: bool, can_rank: bool = True) -> list[Check]:
@@ -86,10 +87,10 @@ def _days(counts: ss.Counts) -> Days | None:
     return min(days), max(days)
 
 
-def _show_ranking(run: Invocation, ranking: ss.Ranking) -> None:
+def _show_ranking(run: Invocation, ranking: ss.Ranking, failed: list[str]) -> None:
     if run.get("report"):
         announce("Writing the report")
-        ranking.to_html(run.get("report"))
+        ranking.to_html(run.get("report"), failed)
     left_out = [f"Counted {rows_line(ranking.context.label_summary)}."] if ranking.unlabelled_rows else []
     text = partial(ranking.to_text, run.get("top", TOP), _draws_blocks())
     run.show(text, ranking.to_json, partial(_records, ranking), [*left_out, *ranking.notes])
@@ -234,10 +235,11 @@ def compare(run: Invocation) -> list[str]:
         today = ss.count(run.paths[0], spark=run.spark, like=baseline, **run.options(FOR_COUNT))
         options = run.options(FOR_SCORING)
     comparison = ss.compare(today, baseline, **options)
+    failed = list(map(str, failures(checks, None, comparison)))
     if run.get("report"):
-        comparison.to_html(run.get("report"))
+        comparison.to_html(run.get("report"), failed)
     run.show(lambda: comparison.to_text(run.get("top", TOP)), comparison.to_json, comparison.records, comparison.notes)
-    return list(map(str, failures(checks, None, comparison)))
+    return failed
 
 
 def history(run: Invocation) -> list[str]:

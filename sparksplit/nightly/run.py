@@ -187,7 +187,8 @@ class _Review:
         announce(f"Comparing {self.day} with its baseline")
         matured = self._with_baseline(self.schedule.matured(self.day)) if self.schedule.label_delay else None
         # A day that is still running has only some of its rows.
-        return comparison_of(pair[0], pair[1], self.scoring, matured, counts_rows=self.day != self.schedule.today)
+        comparison = comparison_of(pair[0], pair[1], self.scoring, matured, counts_rows=self.day != self.schedule.today)
+        return replace(comparison, about=replace(comparison.about, where=self.where, run_date=str(self.day)))
 
     def label_failures(self, late: date, checks: Sequence[Check]) -> list[Failure]:
         """Of a day whose labels matured on a night without a run."""

@@ -16,7 +16,7 @@ from sparksplit.statistics.classes.impurity import IMPURITIES
 
 _MOST_BRANCHES = 12
 _MOST_CLASSES = 8
-_FEW_ROWS = 30  # that a mean should not be trusted on
+_FEW_ROWS = 30  # that a rate or a mean should not be trusted on
 _IN_WORDS = (("= ", "is "), ("<= ", "is at most "), ("> ", "is above "), ("in {", "is one of {"), ("in ", "is in "))
 _LUCK = "the mean gain of this feature if the labels are shuffled"
 _LUCK_OF_NUMBERS = "what an unrelated feature would gain, allowing for where any huge labels fell"
@@ -70,6 +70,7 @@ def contrast(split: SplitSummary) -> Contrast:
     inside = words.share(weights[about, branch] / sizes[branch])
     outside = words.share((totals[about] - weights[about, branch]) / (whole - sizes[branch]))
     claim = f"{label.name} {verb} {names[about]} in {inside} {words.of_rows(label)}"
+    claim += _if_few(split.branch_rows[branch], split)
     return Contrast(split.branch_texts[branch], inside, outside, claim)
 
 
@@ -85,14 +86,17 @@ def _contrast_of_means(split: SplitSummary, means: BranchMeans) -> Contrast:
         rest = np.average(np.delete(means.means, branch), weights=np.delete(sizes, branch))
 
     def mean_text(mean: float, rows: float) -> str:
-        text = words.label_amount(mean, split.label)
-        return f"{text} (just {counted(int(rows), 'row')})" if rows < min(_FEW_ROWS, split.label.rows / 10) else text
+        return words.label_amount(mean, split.label) + _if_few(rows, split)
 
     rows = split.branch_rows[branch]
     inside, outside = mean_text(means.means[branch], rows), mean_text(rest, split.label.rows - rows)
     mean, direction = "weighted mean" if split.is_weighted else "mean", "higher" if excess[branch] > 0 else "lower"
     claim = f"the {mean} of {split.label.name} is {direction}: {inside}"
     return Contrast(split.branch_texts[branch], inside, outside, claim)
+
+
+def _if_few(rows: float, split: SplitSummary) -> str:
+    return f" (just {counted(int(rows), 'row')})" if rows < min(_FEW_ROWS, split.label.rows / 10) else ""
 
 
 def in_words(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -33,8 +33,8 @@ _MOST_CHARACTERS = 1000  # of any one piece of text
 _LEAST_VISIBLE_SHARE = 0.001
 
 
-def ranking_html(ranking: RankingSummary, whole_page: bool) -> str:
-    return rendered("ranking", whole_page, ranking=ranking)
+def ranking_html(ranking: RankingSummary, whole_page: bool, failures: Sequence[str] = ()) -> str:
+    return rendered("ranking", whole_page, ranking=ranking, failures=failures)
 
 
 def feature_html(feature: FeatureSummary) -> str:
@@ -63,8 +63,8 @@ def selection_html(selection: SelectionSummary, whole_page: bool) -> str:
     return rendered("selection", whole_page, selection=selection, most_rows=PAGE_DETAILS if whole_page else CELL_ROWS)
 
 
-def comparison_html(comparison: ComparisonSummary, whole_page: bool) -> str:
-    return rendered("comparison", whole_page, comparison=comparison)
+def comparison_html(comparison: ComparisonSummary, whole_page: bool, failures: Sequence[str] = ()) -> str:
+    return rendered("comparison", whole_page, comparison=comparison, failures=failures)
 
 
 def figure_html(figure: Figure, description: str) -> str:

@@ -16,6 +16,7 @@ from sparksplit.schema.values import Value, value_text
 
 _BIN_NAME_WIDTH = 20
 _LEAST_VISIBLE_SHARE = 0.001
+_RARE = 0.1  # a class under this share in every bin gets an axis of its own
 _MOST_MARKED_POINTS = 19
 _LEAST_TICK_GAP = 0.2  # of the axis, so that their names do not touch
 _LEAST_MEAN_TICK_GAP = 0.25
@@ -43,7 +44,9 @@ class BinBars:
         places, label = np.arange(len(bins.names), dtype=float), feature.label
         if bins.has_missing:
             places[-1] += 0.4  # a little apart
-        if label.mean is None:
+        if label.mean is None and 0 < _rates(label, bins).max() < _RARE and len(label.classes) == 2:
+            title, (series, ticks) = label.name, _rare_series(label, bins, places)
+        elif label.mean is None:
             title, series, ticks = label.name, _class_series(label, bins, places), {0: "0%", 0.5: "50%", 1: "100%"}
         else:
             title, (series, ticks) = f"mean {label.name}", _mean_series(label, bins, places)
@@ -67,6 +70,19 @@ def _class_series(label: LabelSummary, bins: BinsSummary, places: np.ndarray) ->
         series.append(Series(name, colour, list(map(tuple, bars.tolist()))))
         starts = starts + share
     return series
+
+
+def _rates(label: LabelSummary, bins: BinsSummary) -> np.ndarray:
+    return bins.weights[label.classes.index(label.positive)] / bins.weights.sum(0)
+
+
+def _rare_series(label: LabelSummary, bins: BinsSummary, places: np.ndarray) -> tuple[list[Series], dict[float, str]]:
+    """Bars of the positive class alone, and the ticks of their axis."""
+    rates = _rates(label, bins)
+    top = float(rates.max())
+    bars = [(place, 0.0, rate / top) for place, rate in zip(places.tolist(), rates.tolist(), strict=True)]
+    series = Series(words.shortened(value_text(label.positive), 16), class_colours(label)[label.positive], bars)
+    return [series], {0: "0%", 1: words.share(top)}
 
 
 def _mean_series(label: LabelSummary, bins: BinsSummary, places: np.ndarray) -> tuple[list[Series], dict[float, str]]:
@@ -104,6 +120,7 @@ class GainCurve:
         if len(bins.curve) < 2:
             return None
         thresholds, shares, gains = (bins.curve[name].to_numpy() for name in ("threshold", "share", "gain"))
+        shares = _spread_out(shares)
         near_ticks = np.unique([np.abs(shares - share).argmin() for share in (0.1, 0.5, 0.9)])
         ticks = near_ticks[np.diff(shares[near_ticks], prepend=-1) > _LEAST_TICK_GAP]
         names = _tick_names(list(thresholds[ticks]), bins.column.type)
@@ -116,6 +133,16 @@ class GainCurve:
             gain_ticks=_round_ticks(top),
             top=top,
         )
+
+
+def _spread_out(shares: np.ndarray) -> np.ndarray:
+    """With the widest step narrowed, so that one value with most of the rows, such as 0, leaves room for the others."""
+    steps = np.diff(shares, prepend=0, append=1)
+    second, widest = np.sort(steps)[-2:]
+    if widest <= 0.5 or not second:
+        return shares
+    steps = np.minimum(steps, max(second, (1 - widest) / 4))
+    return np.cumsum(steps)[:-1] / steps.sum()
 
 
 def _range_name(name: str) -> str:

@@ -194,6 +194,7 @@ class ComparisonSummary:
     verdict: str
     table: pd.DataFrame
     changes: list[FeatureChange]  # in the table's order
+    about: Provenance
     notes: list[str]
 
 

@@ -53,10 +53,13 @@ def ranking_table(lines: Sequence[FeatureLine], options: Options, detailed: Coll
     if shows_share:
         second = "impurity_removed"
     firsts, seconds = ([getattr(line.metrics, measure) for line in lines] for measure in (first, second))
-    longest, largest_first, largest_second = max(firsts), max(map(abs, firsts)), max(map(abs, seconds))
+    largest_first, largest_second = max(map(abs, firsts)), max(map(abs, seconds))
+    # An ID's score would dwarf the real ones.
+    longest = max((own for line, own in zip(lines, firsts, strict=True) if "id_like" not in line.flags), default=0.0)
+    longest = longest if longest > 0 else max(firsts)
     rows = []
     for line, leading, other in zip(lines, firsts, seconds, strict=True):
-        bar = max(leading, 0.0) / longest if longest > 0 else 0.0
+        bar = min(max(leading, 0.0) / longest, 1.0) if longest > 0 else 0.0
         measures = (
             amount(leading, largest_first),
             bar,
@@ -173,7 +176,8 @@ def comparison_table(changes: pd.DataFrame) -> Table:
 
     has_scores = changes["score"].notna().any()
     # A numeric label's scores are in its units squared, of any size.
-    score_form = ".3f" if 0.001 <= changes[["score", "baseline_score"]].abs().max().max() < 100 else ".2g"
+    largest = changes[["score", "baseline_score"]].abs().max().max()
+    score_form = ".3f" if 0.001 <= largest < 100 else ",.0f" if 100 <= largest < 1e7 else ".2g"
     rows = []
     for row in changes.itertuples():
         psi = "" if math.isnan(row.psi) else f"{row.psi:.3f}"

@@ -7,7 +7,7 @@ import posixpath
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -25,9 +25,10 @@ from sparksplit.errors import SparksplitError, counted, listing, raise_together
 from sparksplit.options.table import Given
 from sparksplit.reports import changes as sentences
 from sparksplit.reports import pages, terminal, words
-from sparksplit.reports.summaries import ComparisonSummary, LabelSummary
+from sparksplit.reports.summaries import ComparisonSummary, LabelSummary, Provenance
 from sparksplit.results.counts import Counts
 from sparksplit.results.labels import Context
+from sparksplit.results.provenance import provenance
 from sparksplit.schema.columns import Column
 from sparksplit.sources.locations import PathLike
 from sparksplit.statistics.changes import DRIFT_COLUMNS, NOT_MEASURES, FeatureChange
@@ -53,6 +54,7 @@ class Comparison:
     periods: list[str]
     label_summary: LabelSummary | None
     notes: list[str]
+    about: Provenance  # of today's side
     inputs: tuple[str, ...]  # the paths that were counted
 
     @property
@@ -77,9 +79,9 @@ class Comparison:
         """What `print` shows, with this many features."""
         return terminal.comparison_text(self.for_reports(), top)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One offline page, also written to `path` if given."""
-        return REPORT.saved(pages.comparison_html(self.for_reports(), whole_page=True), path, self.inputs)
+    def to_html(self, path: PathLike | None = None, failures: Sequence[str] = ()) -> str:
+        """One offline page, also written to `path` if given. It opens with any `failures` of checks."""
+        return REPORT.saved(pages.comparison_html(self.for_reports(), True, failures), path, self.inputs)
 
     def for_reports(self) -> ComparisonSummary:
         """What its views are drawn from."""
@@ -91,6 +93,7 @@ class Comparison:
             table=self._table,
             changes=self.changes,
             notes=self.notes,
+            about=self.about,
         )
 
     def __repr__(self) -> str:
@@ -135,13 +138,18 @@ def comparison_of(
     periods = list(map(_period_line, ("Now", "Baseline"), (today, baseline), own_labels))
     if matured and labels:
         periods += map(_period_line, ("Labels now", "Labels before"), matured, labels)
+    if baseline.where != today.where:
+        periods.append(f"The baseline has {f'only rows where {baseline.where}' if baseline.where else 'no filter'}.")
+    notes = today.notes_unsaved
+    about = provenance(today.tables.as_counted(scoring_options(given)[0]), today.inputs, today.description)
     return Comparison(
         label=today.label or baseline.label,
         changes=sorted(changes.values(), key=lambda own: (not own.drifted, -own.drift.psi if own.drift else 0.0)),
         alerts=alerts,
         periods=periods,
         label_summary=labels[1] if labels else None,
-        notes=[*today.notes, *(f"Baseline: {note}" for note in baseline.notes if note not in today.notes)],
+        notes=[*notes, *(f"Baseline: {note}" for note in baseline.notes_unsaved if note not in notes)],
+        about=replace(about, where=today.where),
         inputs=today.inputs + baseline.inputs,
     )
 
@@ -152,7 +160,7 @@ class _Sides:
 
     now: CountTables
     before: CountTables
-    days: list[CountTables]  # the last few of a baseline from a store, if today is one day too
+    days: drift.RecentDays  # of a baseline from a store, if today is one day too
     changed_types: dict[str, tuple[Column, Column]]  # of columns that the baseline had to give up
 
     @classmethod
@@ -163,7 +171,7 @@ class _Sides:
         if baseline.period and len(today.partitions) <= 1:
             recent = deque(baseline.period.each_day(before.features), _RECENT_DAYS)
             *days, _ = without_changed_types([*recent, now])[0]
-        return cls(now, before, days, changed)
+        return cls(now, before, drift.RecentDays(days), changed)
 
 
 def _distributions(
@@ -195,8 +203,9 @@ def _distributions(
 def _add_labels(changes: dict[str, FeatureChange], sides: _Sides, given: Given) -> tuple[list[LabelSummary], bool]:
     """Gives today's label and the baseline's, and whether they differ beyond noise."""
     options = settled_criterion([sides.now, sides.before], scoring_options(given)[0])
-    labelled = (tables.without_segments() for tables in (sides.now, sides.before, *sides.days) if tables.labelled_rows)
-    now, before, *days = (suited_to(tables, options) for tables in labelled)
+    labelled = (own.without_segments() for own in (sides.now, sides.before, *sides.days.tables) if own.labelled_rows)
+    now, before, *daily = (suited_to(tables, options) for tables in labelled)
+    days = drift.RecentDays(daily)
     shared = {
         name for name, own in changes.items() if own.drift and None not in (now.overall(name), before.overall(name))
     }

@@ -63,6 +63,7 @@ class Counts:
     saved_files: frozenset[str] = frozenset()  # of those
     missing_days: tuple[str, ...] = ()  # of the window that was asked for
     period: Period | None = None  # unless other counts were added since
+    where: str | None = None  # the filter of the rows, for pages; a store does not keep it
 
     @property
     def label(self) -> str | None:
@@ -90,6 +91,11 @@ class Counts:
     def notes(self) -> tuple[str, ...]:
         """What was left out or converted."""
         return (*note_texts(self.column_notes, self.ids), *_id_notes(self.ids | self.tables.left_out))
+
+    @property
+    def notes_unsaved(self) -> tuple[str, ...]:
+        """The notes, but for what a store would leave out."""
+        return (*note_texts(self.column_notes, self.ids), *_id_notes(self.tables.left_out))
 
     @property
     def description(self) -> str:
@@ -201,6 +207,7 @@ class Counts:
             partitions=self.partitions + other.partitions,
             missing_days=self.missing_days + other.missing_days,
             saved_files=self.saved_files | other.saved_files,
+            where=" or ".join(dict.fromkeys([self.where, other.where])) if self.where and other.where else None,
         )
 
     def __radd__(self, other: int) -> Counts:
@@ -266,6 +273,7 @@ def counts_ranking(counts: Counts, given: Given, refine: Data | None = None, spa
         description=counts.description,
     )
     ranking.notes += _id_notes(tables.left_out)
+    ranking.about = replace(ranking.about, where=counts.where)
     if counts.period:
         ranking.days = list(counts.period.each_day(ranking.top(_FEATURES_IN_HISTORY)))
     return ranking

@@ -232,9 +232,9 @@ class Ranking:
         splitting = [feature for feature in self if feature.reason is None]
         return terminal.ranking_text(self._for_reports(splitting[:top], self._contenders[:1], top), blocks)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One offline page, also written to `path` if given."""
-        return REPORT.saved(pages.ranking_html(self.for_page(True), whole_page=True), path, self.inputs)
+    def to_html(self, path: PathLike | None = None, failures: Sequence[str] = ()) -> str:
+        """One offline page, also written to `path` if given. It opens with any `failures` of checks."""
+        return REPORT.saved(pages.ranking_html(self.for_page(True), True, failures), path, self.inputs)
 
     def plot(self, top: int = 20) -> Figure:
         """A bar per feature, as a matplotlib figure."""

@@ -1,5 +1,6 @@
 """However a DataFrame's rows cross to Python, the answer is the same, and the session is as it was."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -75,7 +76,8 @@ def test_one_very_long_row_loses_nothing(spark, call):
     data = spark.range(0, 3000, 1, 3).selectExpr(
         "id % 2 AS y", "IF(id % 1000 = 999, repeat('x', 50000), string(id % 4)) AS text"
     )
-    assert call(data, "y").to_json() == call(data.toPandas(), "y").to_json()
+    on_spark, in_process = (json.loads(call(own, "y").to_json()) | {"about": None} for own in (data, data.toPandas()))
+    assert on_spark == in_process
     assert spark.sparkContext.getLocalProperty(BYTE_LIMIT) is None
 
 

@@ -128,7 +128,9 @@ def test_drift_needs_no_label(cli, tmp_path):
 
 def instants():
     hours = pd.date_range("2026-03-01", periods=96, freq="h", tz="UTC")
-    return pa.table({"at": hours, "hour": np.arange(96), "churned": np.arange(96) % 2})
+    return pa.table(
+        {"at": pa.array(hours, pa.timestamp("us", "UTC")), "hour": np.arange(96), "churned": np.arange(96) % 2}
+    )
 
 
 def test_a_store_keeps_its_time_zone_under_any_engine(spark, tmp_path):

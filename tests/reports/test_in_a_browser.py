@@ -220,3 +220,16 @@ def test_charts_follow_the_theme_and_styles_stay_inside(show, frame, scheme, ink
     before = page.evaluate(styles)
     page.evaluate("markup => { document.getElementById('cell').innerHTML = markup }", ranking._repr_html_())
     assert page.evaluate(styles) == before
+
+
+@pytest.mark.parametrize("command", ["rank", "compare"])
+def test_a_failed_check_and_the_filter_open_the_page(show, cli, tmp_path, command):
+    rows = pd.DataFrame({"x": np.arange(2000) % 50, "y": np.arange(2000) % 2})
+    rows.assign(copy=rows["y"]).to_parquet(tmp_path / "now.parquet")
+    rows.assign(copy=rows["y"], x=rows["x"] + 30).to_parquet(tmp_path / "before.parquet")
+    paths = [tmp_path / "now.parquet", tmp_path / "before.parquet"][: 1 + (command == "compare")]
+    check = "leak" if command == "rank" else "psi>0.25"
+    options = ["--label", "y", "--where", "x > 3", "--fail-on", check, "--report", tmp_path / "r.html"]
+    assert cli(command, *paths, *options)[0] == 3
+    top = top_of(show(tmp_path / "r.html"))
+    assert ("Failed checks" in top, "Only rows where x > 3" in top, "now.parquet" in top) == (True, True, True)

@@ -201,7 +201,7 @@ def test_the_command(cli, loans, tmp_path):
     )
     assert status == 0 and "(total)" in text and max(map(len, text.split("\n"))) <= 80
     saved = ss.Binning.load(tmp_path / "b.json")
-    assert saved["age"].cuts == [25, 40] and (tmp_path / "b.html").read_text().count("(total)") == len(saved)
+    assert saved["age"].cuts == [25, 40] and (tmp_path / "b.html").read_text().count(">(total)<") == len(saved)
     assert cli(*words, "--monotonic", "months=none", "--format", "csv")[1] == saved.to_csv()
     assert "\n-7 " in cli(*words[:4], "--features", "months", "--special-values", "-7,-8")[1]
     assert "END AS `age_woe`" in cli(*words, "--format", "sql")[1]

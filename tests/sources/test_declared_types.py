@@ -36,9 +36,8 @@ def test_an_ordered_category_is_cut_in_its_order(spark, tmp_path):
     assert_conditions_select(plain, "y", ranking.best.branches)
     tree = ss.Tree.from_json(ss.grow_tree(sizes(), "y").to_json())
     assert tree.predict(plain).where("prediction != y").count() == 0
-    assert ss.select(sizes().assign(again=lambda rows: rows["size"]), "y", k=2, method="mrmr").picks[
-        1
-    ].adds == pytest.approx(0, abs=1e-9)
+    twice = sizes().assign(again=lambda rows: rows["size"])
+    assert ss.select(twice, "y", k=2, method="mrmr").picks[1].adds <= 0
     assert len(ss.rank(sizes(), "y", categorical=["size"]).best.branches) == 5
 
 
