@@ -58,7 +58,10 @@ def beside_evidently(run: Run) -> None:
 
     baseline, tonight = started(20_000), day_of_rows(_WINDOW, 20_000, run.seed)
     faulty = {"none": tonight} | {name: plant(tonight) for name, plant in FAULTS.items()}
-    lines = [(name, words[_ours(store, _WINDOW, day)], words[_theirs(day, baseline)]) for name, day in faulty.items()]
+    lines = []
+    for name, day in faulty.items():
+        said = words if name in FAULTS else words | {True: "an alarm", False: "quiet"}
+        lines.append((name, said[_ours(store, _WINDOW, day)], said[_theirs(day, baseline)]))
     report("Planted faults, in a day of 20,000 rows", ["fault", "sparksplit", "Evidently"], lines)
     report("A night of 200,000 rows, against seven days", ["sparksplit s", "Evidently s", "ratio"], timing)
 
