@@ -18,7 +18,7 @@ from sparksplit.schema.columns import Column
 from sparksplit.schema.values import Value
 from sparksplit.statistics.changes import FeatureChange, ScoreChange
 from sparksplit.statistics.classes.independence import log_p_of_table
-from sparksplit.statistics.daily_noise import tempered, usual_scale
+from sparksplit.statistics.daily_noise import WORTH_A_LOOK, tempered, usual_scale
 from sparksplit.statistics.drift import RateChange, drift, rate_change
 from sparksplit.statistics.metrics import Metrics
 from sparksplit.statistics.tails import log_chi_square_tail, log_q_values
@@ -27,7 +27,6 @@ from sparksplit.statistics.time_bound import moves_with_time
 # With those of the label and of the row count, a stable night alarms under once in a hundred.
 FALSE_DISCOVERY_RATE, _LABEL_LEVEL = 0.005, 0.001
 _LUCK_NOISE = 4  # over the root of the rows: the most that luck adds to a score's noise
-_WORTH_A_LOOK = math.log(0.05)
 _FEATURES_FOR_SCALE = 9
 _MOST_SHARED_SCALE = 10  # past this the features are more likely to move with time than the rows to repeat
 
@@ -106,16 +105,13 @@ def _distribution_change(
     elapsed: tuple[int, int],
 ) -> FeatureChange:
     own, days, scale = drift(now, before, column), recent.distributions(column.name), recent.shared_scale
-    moves = own.log_p < _WORTH_A_LOOK and (names_rows or moves_with_time(column, now, before, days, elapsed))
+    moves = own.log_p < WORTH_A_LOOK and (names_rows or moves_with_time(column, now, before, days, elapsed))
     between = cache(partial(drift, column=column))
     is_time = column.kind in ("date", "timestamp")  # its days all differ, and the calendar has judged it
-    own = replace(
-        own,
-        log_p=own.log_p
-        if moves or is_time
-        else tempered(own.log_p, lambda a, b: between(a, b).log_p, now, days, scale),
-        missing_log_p=tempered(own.missing_log_p, lambda a, b: between(a, b).missing_log_p, now, days, scale),
-    )
+    if not (moves or is_time):
+        own = replace(own, log_p=tempered(own.log_p, lambda a, b: between(a, b).log_p, now, days, scale))
+    missing_log_p = tempered(own.missing_log_p, lambda a, b: between(a, b).missing_log_p, now, days, scale)
+    own = replace(own, missing_log_p=missing_log_p)
     return FeatureChange(column, own, moves_with_time=moves, withheld=names_rows)
 
 
@@ -180,6 +176,6 @@ def labels_are_fewer(today: CountTables, baseline: CountTables, days: RecentDays
     def log_p(*periods: CountTables) -> float:
         return log_p_of_table(np.array([[own.labelled_rows, own.rows - own.labelled_rows] for own in periods], float))
 
-    is_fewer = today.labelled_rows / today.rows < baseline.labelled_rows / baseline.rows
-    own = tempered(log_p(today, baseline), log_p, today, days.tables, days.shared_scale)
-    return is_fewer and own < math.log(_LABEL_LEVEL)
+    if today.labelled_rows / today.rows >= baseline.labelled_rows / baseline.rows:
+        return False
+    return tempered(log_p(today, baseline), log_p, today, days.tables, days.shared_scale) < math.log(_LABEL_LEVEL)

@@ -170,7 +170,7 @@ class _Review:
         matured = self.schedule.matured(self.day)
         if (window := self._days(self.schedule.window, matured)) and window.tables.labelled_rows:
             ranking = counts_ranking(window, self.scoring)
-            ranking.about = replace(ranking.about, where=self.where, run_date=str(self.day))
+            ranking.about = replace(ranking.about, run_date=str(self.day))
             return ranking
         self.notes.append(f"No day of the window that ends on {matured} has labels yet, so nothing was ranked.")
         return None
@@ -188,7 +188,7 @@ class _Review:
         matured = self._with_baseline(self.schedule.matured(self.day)) if self.schedule.label_delay else None
         # A day that is still running has only some of its rows.
         comparison = comparison_of(pair[0], pair[1], self.scoring, matured, counts_rows=self.day != self.schedule.today)
-        return replace(comparison, about=replace(comparison.about, where=self.where, run_date=str(self.day)))
+        return replace(comparison, about=replace(comparison.about, run_date=str(self.day)))
 
     def label_failures(self, late: date, checks: Sequence[Check]) -> list[Failure]:
         """Of a day whose labels matured on a night without a run."""
@@ -211,5 +211,6 @@ class _Review:
     def _days(self, length: int, end: date, but_for: date | None = None) -> Counts | None:
         with suppress(EmptyPeriod):
             period = Period.of(self.store, length, end)
-            return counts_of(period.without(but_for) if but_for else period, self.exclude, newest_types=True)
+            counts = counts_of(period.without(but_for) if but_for else period, self.exclude, newest_types=True)
+            return replace(counts, where=self.where)
         return None

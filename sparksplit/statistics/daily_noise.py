@@ -10,7 +10,7 @@ import numpy as np
 
 Day = TypeVar("Day")
 
-_WORTH_A_LOOK = math.log(0.05)
+WORTH_A_LOOK = math.log(0.05)
 _LEAST_DAYS, _LEAST_DAYS_FOR_SCALE = 3, 5
 _OVER_ONE_DAY = 4  # how much more the whole baseline may tell than its median day does
 # The surprise between two usual days is taken low among all pairs, so that a few bad days do not raise it.
@@ -21,7 +21,7 @@ def tempered(
     log_p: float, test: Callable[[Day, Day], float], today: Day, days: Sequence[Day], shared_scale: float
 ) -> float:
     """The p-value of today against a baseline, given how its own days differ from each other, and each from today."""
-    if log_p > _WORTH_A_LOOK or len(days) < _LEAST_DAYS:
+    if log_p > WORTH_A_LOOK or len(days) < _LEAST_DAYS:
         return log_p
     # A day that is like most of the baseline's has not changed, even if one bad day has bent their sum.
     log_p = max(log_p, _OVER_ONE_DAY * float(np.median([test(today, day) for day in days])))
