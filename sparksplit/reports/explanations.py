@@ -11,7 +11,7 @@ from sparksplit.reports import pages, words
 from sparksplit.reports.layout import joined, wrapped
 from sparksplit.reports.summaries import BranchMeans, SplitSummary
 from sparksplit.schema.cells import ratio
-from sparksplit.schema.values import value_text
+from sparksplit.schema.values import Value, value_text
 from sparksplit.statistics.classes.impurity import IMPURITIES
 
 _MOST_BRANCHES = 12
@@ -45,6 +45,7 @@ class Contrast(NamedTuple):
     inside: str  # a rate or a mean
     outside: str
     claim: str  # reads on from the branch
+    at_least: Value = None  # of classes with an order, the lowest that the rates include
 
 
 def sentence(split: SplitSummary) -> str:
@@ -71,7 +72,8 @@ def contrast(split: SplitSummary) -> Contrast:
     outside = words.share((totals[about] - weights[about, branch]) / (whole - sizes[branch]))
     claim = f"{label.name} {verb} {names[about]} in {inside} {words.of_rows(label)}"
     claim += _if_few(split.branch_rows[branch], split)
-    return Contrast(split.branch_texts[branch], inside, outside, claim)
+    at_least = label.order[-1 - about] if label.order else None
+    return Contrast(split.branch_texts[branch], inside, outside, claim, at_least)
 
 
 def _contrast_of_means(split: SplitSummary, means: BranchMeans) -> Contrast:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import io
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
 from sparksplit.reports.tables import Table
-from sparksplit.reports.words import printable
+from sparksplit.reports.words import printable, told_apart
 
 WIDTH = 80
 _GAP = 2
@@ -54,8 +55,9 @@ def table_lines(table: Table, blocks: bool = False) -> list[str]:
             return Text(_cut(content, width))
         return Bar(1, 0, content) if blocks else Text("#" * round(content * _BAR))
 
-    for row in table.rows:
-        drawn.add_row(*map(cell, row.cells, widths))
+    columns = [_distinct([row.cells[place] for row in table.rows], width) for place, width in enumerate(widths)]
+    for cells in zip(*columns, strict=True):
+        drawn.add_row(*map(cell, cells, widths))
     width, output = _table_width(widths), io.StringIO()
     Console(file=output, width=width + _GAP, color_system=None, force_jupyter=False, legacy_windows=False).print(drawn)
     headings, *body = (line.rstrip() for line in output.getvalue().removesuffix("\n").split("\n"))
@@ -83,6 +85,17 @@ def _widths(table: Table) -> list[int]:
 
 def _table_width(widths: Sequence[int]) -> int:
     return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _distinct(cells: list[str | float], width: int) -> list[str | float]:
+    """Texts that would look alike once they are cut show where they differ instead."""
+    alike = defaultdict(list)
+    for text in dict.fromkeys(cell for cell in cells if isinstance(cell, str)):
+        alike[_cut(text, width)].append(text)
+    shown: dict[str | float, str] = {}
+    for texts in (own for own in alike.values() if len(own) > 1):
+        shown.update(zip(texts, told_apart(texts, width), strict=True))
+    return [shown.get(cell, cell) for cell in cells]
 
 
 def _cut(text: str, width: int) -> str:

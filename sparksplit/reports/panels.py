@@ -18,7 +18,7 @@ _BIN_NAME_WIDTH = 20
 _LEAST_VISIBLE_SHARE = 0.001
 _RARE = 0.1  # a class under this share in every bin gets an axis of its own
 _MOST_MARKED_POINTS = 19
-_LEAST_TICK_GAP = 0.2  # of the axis, so that their names do not touch
+_TICK_CHARACTERS = 32  # that fit along the axis
 _LEAST_MEAN_TICK_GAP = 0.25
 
 
@@ -121,15 +121,14 @@ class GainCurve:
             return None
         thresholds, shares, gains = (bins.curve[name].to_numpy() for name in ("threshold", "share", "gain"))
         shares = _spread_out(shares)
-        near_ticks = np.unique([np.abs(shares - share).argmin() for share in (0.1, 0.5, 0.9)])
-        ticks = near_ticks[np.diff(shares[near_ticks], prepend=-1) > _LEAST_TICK_GAP]
+        ticks = np.unique([np.abs(shares - share).argmin() for share in (0.1, 0.5, 0.9)])
         names = _tick_names(list(thresholds[ticks]), bins.column.type)
         top = 1.08 * float(gains.max()) if gains.max() > 0 else 1.0
         return cls(
             title=f"gain{words.unit(feature.options.criterion).replace(' ', ' in ')} against threshold",
             points=list(zip(shares.tolist(), gains.tolist(), strict=True)),
             cuts=[float(share) for share, at in zip(shares, thresholds, strict=True) if at in bins.thresholds],
-            share_ticks=dict(zip(shares[ticks].tolist(), names, strict=True)),
+            share_ticks=_without_touching(dict(zip(shares[ticks].tolist(), names, strict=True))),
             gain_ticks=_round_ticks(top),
             top=top,
         )
@@ -164,6 +163,15 @@ def _tick_names(values: list[Value], kind: pa.DataType) -> list[str]:
     else:
         forms = [[words.shortened(text, 14) for text in texts]]
     return next((names for names in forms if len(set(names)) == len(names)), texts)
+
+
+def _without_touching(ticks: dict[float, str]) -> dict[float, str]:
+    kept, free_from = {}, -math.inf
+    for at, name in ticks.items():
+        reach = (max(map(len, name.split("\n"))) + 2) / _TICK_CHARACTERS / 2
+        if at - reach >= free_from:
+            kept[at], free_from = name, at + reach
+    return kept
 
 
 def _round_ticks(top: float) -> dict[float, str]:

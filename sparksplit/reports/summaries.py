@@ -75,6 +75,7 @@ class FeatureSummary:
     label: LabelSummary
     options: Options
     sentence: str  # what its split says, or why it has none
+    at_least: Value  # of classes with an order, the lowest that the sentence's rates include
     withheld: bool  # its values name rows
     bins: BinsSummary | None
 

@@ -85,7 +85,8 @@ def bins_table(feature: FeatureSummary, bins: BinsSummary) -> Table:
     # Under weights a rate is the ratio of two sums of weights, so those are the counts to show.
     counted = "weight" if feature.options.weight else "rows"
     if not bins.has_rates:
-        return _largest_classes_table(feature, bins, counted)
+        table = _largest_classes_table if feature.at_least is None else _higher_classes_table
+        return table(feature, bins, counted)
     if feature.label.mean is not None:
         return _means_table(feature, bins, bins.table, counted)
     positive, highest = value_text(feature.label.positive), max(bins.table["rate"].max(), 1e-12)
@@ -127,6 +128,18 @@ def _largest_classes_table(feature: FeatureSummary, bins: BinsSummary, counted: 
     return Table(
         [Heading("bin", "text"), Heading(counted), Heading("largest class", "text"), Heading("share"), BAR], rows
     )
+
+
+def _higher_classes_table(feature: FeatureSummary, bins: BinsSummary, counted: str) -> Table:
+    label, sizes = feature.label, bins.weights.sum(0)
+    higher = [label.classes.index(name) for name in label.order[label.order.index(feature.at_least) :]]
+    rates = (bins.weights[higher].sum(0) / sizes).tolist()
+    rows = [
+        Row([name, words.count(size), words.share(rate), rate], cut_below=place in bins.cuts)
+        for place, (name, size, rate) in enumerate(zip(bins.names, sizes.tolist(), rates, strict=True))
+    ]
+    heading = f"{words.shortened(value_text(feature.at_least), 14)} or more"
+    return Table([Heading("bin", "text"), Heading(counted), Heading(heading), BAR], rows)
 
 
 def branches_table(split: SplitSummary, most: int) -> Table:

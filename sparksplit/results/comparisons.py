@@ -7,7 +7,7 @@ import posixpath
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
@@ -141,7 +141,6 @@ def comparison_of(
     if baseline.where != today.where:
         periods.append(f"The baseline has {f'only rows where {baseline.where}' if baseline.where else 'no filter'}.")
     notes = today.notes_unsaved
-    about = provenance(today.tables.as_counted(scoring_options(given)[0]), today.inputs, today.description)
     return Comparison(
         label=today.label or baseline.label,
         changes=sorted(changes.values(), key=lambda own: (not own.drifted, -own.drift.psi if own.drift else 0.0)),
@@ -149,7 +148,7 @@ def comparison_of(
         periods=periods,
         label_summary=labels[1] if labels else None,
         notes=[*notes, *(f"Baseline: {note}" for note in baseline.notes_unsaved if note not in notes)],
-        about=replace(about, where=today.where),
+        about=provenance(today.as_counted(scoring_options(given)[0]), today.inputs, today.description),
         inputs=today.inputs + baseline.inputs,
     )
 

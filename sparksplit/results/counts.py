@@ -101,6 +101,10 @@ class Counts:
     def description(self) -> str:
         return f"saved counts of {self.period.span}" if self.period else "counts"
 
+    def as_counted(self, options: Options) -> Options:
+        """The options, with the roles and the filter that these rows were counted under."""
+        return replace(self.tables.as_counted(options), where=self.where)
+
     def to_pandas(self) -> pd.DataFrame:
         """The count tables: `feature`, `value`, `class` and `rows`, wherever there are any rows.
 
@@ -248,7 +252,7 @@ def _chosen(counts: Counts, given: Given, groups: Collection[str]) -> tuple[Coun
     options = options.spelled_as(tables.features)
     columns = Resolver(tables.columns, options, problems).features(set())
     raise_together(problems)
-    options = settled_criterion([tables], tables.as_counted(options))
+    options = settled_criterion([tables], counts.as_counted(options))
     return suited_to(replace(tables.only([column.name for column in columns]), columns=columns), options), options
 
 
@@ -273,7 +277,6 @@ def counts_ranking(counts: Counts, given: Given, refine: Data | None = None, spa
         description=counts.description,
     )
     ranking.notes += _id_notes(tables.left_out)
-    ranking.about = replace(ranking.about, where=counts.where)
     if counts.period:
         ranking.days = list(counts.period.each_day(ranking.top(_FEATURES_IN_HISTORY)))
     return ranking

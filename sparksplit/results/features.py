@@ -213,6 +213,7 @@ def feature_summary(feature: Feature) -> FeatureSummary:
         label=feature.context.label_summary,
         options=feature.context.options,
         sentence=feature.split.sentence if feature.split else f"No split: {feature.reason}.",
+        at_least=feature.split.contrast.at_least if feature.split else None,
         withheld=withheld,
         bins=feature._bins_summary() if feature.statistics and not withheld else None,
     )

@@ -117,7 +117,7 @@ class Split:
         predicate = self._predicates[branch]
         or_missing = " or missing" if predicate.missing else ""
         if self._is_withheld and not predicate.is_only_missing:
-            return f"in part {branch + 1} of its values{or_missing}"
+            return f"in {'range' if self.rule.thresholds else 'set'} {branch + 1} (values not shown){or_missing}"
         if self.truncated and self.rule.branches <= 2:
             return f"in set {branch + 1} of its {self.statistics.values:,} values{or_missing}"
         return predicate.text

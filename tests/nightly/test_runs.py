@@ -67,6 +67,13 @@ def test_a_failed_check_exits_3_after_writing(cli, config, tmp_path):
     assert (tmp_path / "out" / "ranking-2027-01-06.parquet").exists()
 
 
+def test_a_page_names_the_missing_days_of_the_window_and_of_the_baseline(cli, config, tmp_path):
+    page = tmp_path / "night.html"
+    cli("scheduled", "--config", config, "--run-date", "2027-01-01..2027-01-05", "--report", page)
+    notes = re.findall(r">([^<>]*) of the window.{1,5}s 2 days are missing: 2027-01-04", page.read_text())
+    assert sorted(notes) == ["1", "Baseline: 1"]
+
+
 def test_config_mistakes_come_together_before_any_work(cli, config, tmp_path):
     config.write_text(
         config.read_text().replace("window: 2", "window: soon\nwindwo: 3\ncriterion: [a]").replace("leak", "leek")

@@ -74,3 +74,10 @@ def test_chart_labels_tell_a_narrow_band_apart(start):
     mix, curve = ss.rank(pa.table({"x": x, "y": steps > 700}), "y")["x"].plot().axes
     for labels in (mix.get_yticklabels(), curve.get_xticklabels()):
         assert len({label.get_text() for label in labels}) == len(labels) > 2
+
+
+def test_pages_from_counts_name_their_filter():
+    frame = pd.DataFrame({"x": range(200), "y": [0, 0, 1, 0] * 25 + [1, 1, 0, 1] * 25})
+    counts = ss.count(frame, "y", where="x != 17")
+    for result in (counts.rank(), counts.fit_bins(), ss.compare(counts, counts)):
+        assert "x != 17" in result.to_html()

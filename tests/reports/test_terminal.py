@@ -56,3 +56,18 @@ def test_cut_cells_keep_their_ends_and_wide_text_its_width():
     lines = [line for line in table.split("\n") if ".." in line]
     assert len(lines) == 2 and all("e-06" in line for line in lines) and "2_months" in lines[0]
     assert len(wrapped(["宽 " + "word " * 15])) == 1
+
+
+def test_categories_that_differ_only_in_the_middle_are_told_apart():
+    plans = [f"Enterprise subscription with premium {tier} support, billed by invoice once a year" for tier in "ABC"]
+    frame = pd.DataFrame({"plan": np.repeat(plans, 100), "y": np.arange(300) % np.repeat([2, 5, 50], 100) == 0})
+    rows = [line for line in repr(ss.rank(frame, "y")["plan"]).splitlines() if " 100 " in line]
+    assert sorted(line.split()[0] for line in rows) == ["..A", "..B", "..C"]
+
+
+def test_the_table_of_an_ordered_label_has_the_rate_that_its_sentence_names():
+    quality = [5] * 70 + [6] * 20 + [7] * 10 + [5] * 20 + [6] * 50 + [7] * 30
+    frame = pd.DataFrame({"oak": np.repeat(["no", "yes"], 100), "quality": quality})
+    text = " ".join(repr(ss.rank(frame, "quality")["oak"]).split())
+    assert "6 or more in 80.0% of rows, against 30.0%" in text
+    assert "rows 6 or more" in text and "yes 100 80.0%" in text and "no 100 30.0%" in text
