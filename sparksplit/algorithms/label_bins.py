@@ -20,7 +20,7 @@ from sparksplit.statistics.passes import HistogramPass
 _HEAVY_SHARE = 1 / 4  # of a class: a larger bin would leave the classes visibly uneven
 
 
-def _label_request(plan: Plan) -> Request:
+def label_request(plan: Plan) -> Request:
     target = plan.target
     assert target.label
     return Request(LabelledRows(target.label, target.weight, target.frequency), (target.label,))
@@ -28,7 +28,7 @@ def _label_request(plan: Plan) -> Request:
 
 def label_histogram(plan: Plan) -> NumericHistogram | None:
     """Of an ordered label, as if it were a feature. None if no row has one, which only counting can do without."""
-    request = _label_request(plan)
+    request = label_request(plan)
     result = plan.dataset.for_narrow(request).scan("Looking at the label", request, as_counted)
     if not result.features and not plan.options.label_bins:
         return None
@@ -45,7 +45,7 @@ def with_label_classes(plan: Plan) -> Plan:
     first = label_histogram(plan)
     assert first is not None
     quantiles = _QuantileRefinement(Key(ALL_ROWS, label.name), first, classes)
-    run_passes(plan.dataset, _label_request(plan), quantiles)
+    run_passes(plan.dataset, label_request(plan), quantiles)
 
     histogram = quantiles.histogram
     intervals = histogram.rule_after(quantile_ends(weight_in(histogram.cells), classes), label)

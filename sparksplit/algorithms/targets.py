@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sparksplit.algorithms.label_bins import label_histogram, with_label_classes
+from sparksplit.algorithms.label_bins import label_histogram, label_request, with_label_classes
 from sparksplit.algorithms.plans import Plan, criterion_problems, may_be_continuous
 from sparksplit.counting.histograms import Totals
 from sparksplit.counting.request import ALL_ROWS
 from sparksplit.counting.statistic import Target
 from sparksplit.counting.tables import CountTables
-from sparksplit.engines.variety import has_many_values
+from sparksplit.engines.variety import has_many_values, has_narrow_range
 from sparksplit.errors import SparksplitError, raise_together
 from sparksplit.limits import MAX_CLASSES
 from sparksplit.options.table import Options
@@ -43,6 +43,8 @@ def _is_continuous(plan: Plan, had_classes: bool) -> bool:
         may_drop_rows = plan.target.weight or plan.target.frequency
         if has_many is False or (has_many and not may_drop_rows):
             return has_many
+    if has_narrow_range(plan.dataset.for_narrow(label_request(plan)), plan.target.label, MOST_PLAIN_CLASSES):
+        return False
     if (histogram := label_histogram(plan)) is None:
         return False
     if len(histogram) > MAX_CLASSES or not histogram.single_valued.all():

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sparksplit.counting.accumulator import Accumulator, Partial
+from sparksplit.counting.allocator import reuse_freed_memory
 from sparksplit.counting.categorical import CategoricalKernel, bytes_per_value, is_too_large
 from sparksplit.counting.chunks import CHUNK_ROWS, GROUPED_CHUNK_ROWS, chunks
 from sparksplit.counting.groups import too_many_segments
@@ -36,6 +37,7 @@ def count_batches(
     held_bytes: int = HELD_BYTES,
 ) -> Iterator[Part]:
     """Count `features`, which may be some of the request's. Only one such call for these rows is `with_totals`."""
+    reuse_freed_memory()
     parts = _counted(batches, request, features, with_totals, held_bytes)
     if not request.segment or request.only is not None:
         yield from parts

@@ -24,7 +24,7 @@ _FEW_CODES = 6  # up to here, a pass per code is faster than a sort
 def codes_and_values(array: pa.Array, column: Column, most: int) -> tuple[np.ndarray, list[Value]]:
     """Like `dictionary_codes`, with only the values in use, sorted. Past `most`, just enough values to show that."""
     codes, dictionary = dictionary_codes(array, column)
-    used = np.flatnonzero(np.bincount(codes, minlength=len(dictionary) + 1)[:-1])[: most + 1]
+    used = _used_codes(codes, len(dictionary))[: most + 1]
     found = python_values(dictionary.take(used))
     values = sorted(set(found))
     if len(values) == len(dictionary) and found == values:
@@ -33,6 +33,12 @@ def codes_and_values(array: pa.Array, column: Column, most: int) -> tuple[np.nda
     new_codes = np.full(len(dictionary) + 1, len(values), np.int32)
     new_codes[used] = [place_of[value] for value in found]
     return new_codes.take(codes), values
+
+
+def _used_codes(codes: np.ndarray, count: int) -> np.ndarray:
+    if count <= _FEW_CODES:
+        return np.flatnonzero([code in codes for code in range(count)])
+    return np.flatnonzero(np.bincount(codes, minlength=count + 1)[:-1])
 
 
 def sorted_places(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from sparksplit.engines.local import LocalEngine
 from sparksplit.engines.stages import Step
 from sparksplit.progress import announce
 from sparksplit.schema.columns import Column
-from sparksplit.sources.source import ArrowSource, Source
+from sparksplit.sources.source import ArrowSource, Item, Outcome, Source
 
 BucketResult = TypeVar("BucketResult", bound=Mergeable)
 
@@ -31,6 +31,9 @@ class Engine(Protocol):
     @property
     def is_local(self) -> bool:
         """Whether its tasks run on this machine."""
+
+    def map(self, function: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]) -> list[Outcome]:
+        """Apply the function to slices of the list, and join the resulting lists."""
 
     def scan(self, source: Source, request: Request, steps: Sequence[Step]) -> ScanResult[Any]:
         """Count; then, for each step in turn, merge by key and apply it."""

@@ -13,6 +13,7 @@ import pyarrow as pa
 from sparksplit.counting.accumulator import Accumulator, unpacked
 from sparksplit.counting.counter import HELD_BYTES, Part, chunk_rows, count_batches
 from sparksplit.counting.request import Key, Request, ScanResult
+from sparksplit.schema.columns import Column
 from sparksplit.sources.source import ArrowSource, SourcePart, read_parts
 from sparksplit.sources.where.conditions import Condition
 
@@ -20,6 +21,8 @@ Item = TypeVar("Item")
 Step = Callable[[Key, Any], Any]  # engines only pass values on; `Dataset` says what each step takes and gives
 
 _SLAB_CELLS = 2**23  # 64 MB of doubles are read at a time, however wide the table is
+_SMALL_SLAB_CELLS = 2**22  # fewer new pages to fault in, where one more slab costs little
+_MOST_CHUNK_ROWS = 2**19
 _MOST_SLAB_COLUMNS = 512  # whose histograms a task can hold to the end
 _MOST_SLAB_TEXTS = 20  # a reader holds several megabytes of pages for each column of text
 _WIDE_SHARE_COLUMNS = 128  # fewer would not repay reading the label again
@@ -40,19 +43,29 @@ class Share:
 
     def count(self, request: Request, held_bytes: int = HELD_BYTES) -> Iterator[Part]:
         parts, features = list(self.parts), request.features[self.offset :: self.stride]
-        rows = min(chunk_rows(request), sum(part.size for part in parts) + 1)
-        if request.pairs:  # every slab has all the firsts
-            rows = min(rows, _SLAB_CELLS // min(len(request.columns), _MOST_SLAB_COLUMNS))
-        slabs = 1
-        if self.columnar:
-            slab_columns = min(_SLAB_CELLS // rows, _MOST_SLAB_COLUMNS)
-            slabs = max(1, math.ceil(len(features) / slab_columns - 0.25))  # a slab may be a quarter over
-            slabs = max(slabs, math.ceil(sum(column.type == pa.string() for column in features) / _MOST_SLAB_TEXTS))
+        rows = min(self._chunk_rows(request), sum(part.size for part in parts) + 1)
+        slabs = _slab_count(request, features, rows) if self.columnar else 1
         for index in range(slabs):
             slab = features[index::slabs]
             batches = read_parts(parts, request.columns_for(slab), self.condition, rows)
             is_first = index == 0 and self.offset == 0
             yield from count_batches(batches, request, slab, with_totals=is_first, held_bytes=held_bytes)
+
+    def _chunk_rows(self, request: Request) -> int:
+        rows, columns = chunk_rows(request), max(len(request.columns), 1)
+        if request.pairs:  # every slab has all the firsts
+            return min(rows, _SLAB_CELLS // min(columns, _MOST_SLAB_COLUMNS))
+        # A few columns leave room for longer chunks, and so for fewer histograms to merge.
+        return max(rows, min(_SMALL_SLAB_CELLS // columns, _MOST_CHUNK_ROWS)) if self.columnar else rows
+
+
+def _slab_count(request: Request, features: Sequence[Column], rows: int) -> int:
+    """Each slab reads the footers, and arranges the rows, again."""
+    is_cheap = not (request.pairs or request.grouping or request.entity) and len(features) < _WIDE_SHARE_COLUMNS
+    slab_columns = min((_SMALL_SLAB_CELLS if is_cheap else _SLAB_CELLS) // rows, _MOST_SLAB_COLUMNS)
+    for_cells = math.ceil(len(features) / slab_columns - 0.25)  # a slab may be a quarter over
+    for_texts = math.ceil(sum(column.type == pa.string() for column in features) / _MOST_SLAB_TEXTS)
+    return max(for_cells, for_texts, 1)
 
 
 def shares(source: ArrowSource, request: Request, tasks: int) -> list[Share]:

@@ -73,6 +73,24 @@ class ParquetPart:
                 yield pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
 
 
+def stated_ranges(column: Column, parts: Sequence[ParquetPart]) -> list[tuple[int, int] | None]:
+    """The lowest and highest value of a column of integers in each row group; None where the footer does not say."""
+    ranges: list[tuple[int, int] | None] = []
+    for part in parts:
+        own = part.layout.find(column.path)
+        if own is None or own.stored != pa.int64() or column.name in part.file.partition:
+            return [None]
+        with part.file.named_in_errors("Parquet"), part.file.filesystem.open_input_file(part.file.path) as stream:
+            metadata = pq.read_metadata(stream)
+        places = [at for at in range(metadata.num_columns) if metadata.schema.column(at).path == ".".join(own.path)]
+        if len(places) != 1:
+            return [None]
+        for index in part.row_groups:
+            stated = metadata.row_group(index).column(places[0]).statistics
+            ranges.append((stated.min, stated.max) if stated is not None and stated.has_min_max else None)
+    return ranges
+
+
 def _opened(stream: pa.NativeFile, metadata: pq.FileMetaData | None, coded: list[str] | None) -> pq.ParquetFile:
     return pq.ParquetFile(
         stream,

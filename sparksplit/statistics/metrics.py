@@ -15,6 +15,7 @@ from sparksplit.counting.statistic import Measures
 from sparksplit.limits import TIE
 from sparksplit.options.table import Options
 from sparksplit.schema.values import Value
+from sparksplit.splitting.criterion import Criterion
 from sparksplit.statistics.bin_tables import information_value
 from sparksplit.statistics.crowding import crowded_bins
 from sparksplit.statistics.features import FeatureStatistics
@@ -134,8 +135,9 @@ def ranked_metrics(
 ) -> dict[str, Metrics]:
     """Best first. `features` come in the order of the columns, which settles ties."""
     log_qs = log_q_values(np.array([feature.log_p for feature in features.values()]))
+    impurities = _Impurities()
     metrics = [
-        _metrics(feature, float(log_q), totals, options, positive)
+        _metrics(feature, float(log_q), totals, options, positive, impurities)
         for feature, log_q in zip(features.values(), log_qs, strict=True)
     ]
     by_evidence = options.rank_by in ("p_value", "q_value")
@@ -173,10 +175,25 @@ def is_passed_over(feature: FeatureStatistics, options: Options) -> bool:
     return passes_over_ids(options) and "id_like" in feature.flags
 
 
-def _metrics(feature: FeatureStatistics, log_q: float, totals: Totals, options: Options, positive: Value) -> Metrics:
+class _Impurities:
+    """Of the label, before any split. Nearly all features share it."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Criterion, bytes], float] = {}
+
+    def of(self, totals: np.ndarray, criterion: Criterion) -> float:
+        key = criterion, totals.tobytes()
+        if key not in self._known:
+            self._known[key] = criterion.impurity(totals)
+        return self._known[key]
+
+
+def _metrics(
+    feature: FeatureStatistics, log_q: float, totals: Totals, options: Options, positive: Value, impurities: _Impurities
+) -> Metrics:
     criterion, information = feature.statistic.criterion(options.criterion), feature.statistic.information
-    gain, impurity, unit = feature.gain, criterion.impurity(feature.totals), criterion.unit
-    entropy = impurity if criterion == information else information.impurity(feature.totals)
+    gain, impurity, unit = feature.gain, impurities.of(feature.totals, criterion), criterion.unit
+    entropy = impurities.of(feature.totals, information)
     luck = min(gain - feature.score, impurity)
     is_mdl = options.split == "multiway" and feature.is_ordered
     return Metrics(

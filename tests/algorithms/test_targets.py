@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sparksplit as ss
@@ -46,6 +47,23 @@ def test_many_numbers_are_continuous(values, rows, criterion, scans, label_scans
 def test_the_jvm_settles_a_label_where_it_can(spark, label, criterion, looks, label_scans):
     frame = spark.range(0, 9000, 1, 2).selectExpr("id % 5 AS x", f"{label} AS y")
     assert (ss.rank(frame, "y").criterion, len(label_scans)) == (criterion, looks)
+
+
+@pytest.mark.parametrize(
+    ("last_file", "has_statistics", "criterion", "looks"),
+    [
+        ([0, 19] * 50, True, "entropy", 0),
+        ([0, 19] * 50, False, "entropy", 1),
+        ([0, 500] * 50, True, "entropy", 1),
+        ([None] * 100, True, "entropy", 1),
+        (range(100), True, "variance", 1),
+    ],
+)
+def test_footers_settle_a_label_where_they_can(tmp_path, last_file, has_statistics, criterion, looks, label_scans):
+    for name, labels, statistics in (("a", [0, 1] * 50, True), ("b", last_file, has_statistics)):
+        table = pa.table({"x": range(100), "y": pa.array(labels, pa.int32())})
+        pq.write_table(table, tmp_path / f"{name}.parquet", row_group_size=30, write_statistics=statistics)
+    assert (ss.rank(tmp_path, "y", spark=False).criterion, len(label_scans)) == (criterion, looks)
 
 
 def test_only_a_number_under_auto_needs_a_look(label_scans):
