@@ -46,6 +46,16 @@ def _compacted(chunk: pa.Table) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, chunk.column_names)
 
 
+def _narrowed(array: pa.Array) -> pa.Array:
+    """Integers and codes in as few bytes as hold them, since every scan reads all of a cache from disk."""
+    if pa.types.is_dictionary(array.type):
+        return pa.DictionaryArray.from_arrays(_narrowed(array.indices), array.dictionary, safe=False)
+    if not pa.types.is_integer(array.type) or array.null_count == len(array):
+        return array
+    lowest, highest = (end.as_py() for end in pc.min_max(array).values())
+    return array.cast(pa.from_numpy_dtype(np.min_scalar_type(min(lowest, -highest - 1))))
+
+
 @dataclass(frozen=True)
 class StagedPart:
     """One chunk of a staged file."""
@@ -115,7 +125,7 @@ class ToCache:
 
     def _converted(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for chunk in chunks(self.unpack(batches), CHUNK_ROWS, _CACHED_CHUNK_BYTES):
-            batch = _compacted(chunk)
+            batch = pa.RecordBatch.from_arrays(list(map(_narrowed, _compacted(chunk).columns)), chunk.column_names)
             yield self._rows(None, [to_ipc(batch.select(list(names))) for names in self.groups])
 
     def _rows(self, mistake: bytes | None, streams: Sequence[pa.Buffer]) -> pa.RecordBatch:

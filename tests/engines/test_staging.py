@@ -77,6 +77,15 @@ def test_errors_leave_nothing(place, spark, column, message):
         ss.grow_tree(spark.range(100).selectExpr("id AS x", "id % 2 AS y", column), "y", weight="w")
 
 
+def test_a_copy_keeps_integers_at_the_ends_of_each_width(place, spark):
+    ends = {"a": 2**7, "b": -(2**15) - 1, "c": 2**31, "d": 2**63 - 1, "e": -(2**63)}
+    columns = [f"IF(id % 2 = 1, bigint({end}), 0L) AS {name}" for name, end in ends.items()]
+    data = spark.range(200).selectExpr("id % 2 AS y", "bigint(NULL) AS empty", *columns)
+    for name in ends:
+        trees = (ss.grow_tree(rows, "y", features=[name, "empty"]).rules() for rows in (data, data.toPandas()))
+        assert next(trees) == next(trees)
+
+
 def test_no_rows(place, spark):
     with pytest.raises(ss.SparksplitError, match="no rows"):
         ss.select(spark.range(100).selectExpr("id AS x", "id % 2 AS y").where("x < 0"), "y")
