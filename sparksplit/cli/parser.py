@@ -30,12 +30,13 @@ def build_parser() -> argparse.ArgumentParser:
         )
         if command not in ("history", "scheduled"):
             own.add_argument("paths", nargs="*", metavar="PATH", help=_PATH)
-        own.usage = f"%(prog)s {'' if command in ('history', 'scheduled') else 'PATH --label NAME '}[options]"
+        own.usage = f"%(prog)s {spec.usage}"
         groups: dict[str, argparse._ArgumentGroup] = {}
         for name in library_options(command):
             if (title := SPECS[name].metadata["group"]) not in groups:
                 groups[title] = own.add_argument_group(title)
-            _add(groups[title], name, help_of(name))
+            default = spec.defaults.get(name)
+            _add(groups[title], name, f"{help_of(name, False)} (default: {default})" if default else help_of(name))
         running = own.add_argument_group("running and output")
         for name in spec.settings:
             _add(running, name, SETTINGS[name].help)

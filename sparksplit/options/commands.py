@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sparksplit.errors import SparksplitError
 from sparksplit.options.table import (
@@ -31,6 +31,8 @@ class Command:
     summary: str
     groups: Collection[str]  # of the library's options
     settings: tuple[str, ...]
+    usage: str = "PATH --label NAME [options]"
+    defaults: Mapping[str, str] = field(default_factory=dict)  # where they differ from the options' own
 
 
 # The settings that belong to commands rather than to the library.
@@ -77,9 +79,10 @@ COMMANDS = {
         (*_SPARK, "feature"),
     ),
     "tree": Command(
-        "grow a decision tree (--split defaults to binary)",
+        "grow a decision tree",
         FOR_TREE,
         (*_SPARK, "format", "probability_of", "report", "save"),
+        defaults={"split": "binary", "min_leaf": "auto"},
     ),
     "select": Command("pick features that do not repeat each other", FOR_SELECT, (*_SPARK, "format", "report")),
     "interactions": Command(
@@ -92,23 +95,37 @@ COMMANDS = {
         FOR_BINS,
         (*_SPARK, "format", "top", "report", "save", *_WINDOW),
     ),
-    "count": Command("count the rows and save the counts in a store", FOR_COUNT, (*_SPARK, "store", "partition")),
+    "count": Command(
+        "count the rows and save the counts in a store",
+        FOR_COUNT,
+        (*_SPARK, "store", "partition"),
+        usage="PATH --store FOLDER --partition NAME [options]",
+    ),
     "compare": Command(
         "find drift between two paths (today, then the baseline) or two windows of a store",
         (*FOR_COUNT, *FOR_SCORING),
         (*_SPARK, "format", "top", "report", "fail_on", *_WINDOW, "baseline_last"),
+        usage="(TODAY BASELINE | --store FOLDER) [options]",
     ),
-    "history": Command("show a store's scores over time", FOR_SCORING, ("format", "top", *_WINDOW)),
+    "history": Command(
+        "show a store's scores over time",
+        FOR_SCORING,
+        ("format", "top", *_WINDOW),
+        usage="--store FOLDER [options]",
+    ),
     "scheduled": Command(
         "count a day (or --run-date FIRST..LAST), save it, check it for drift, and rank the window",
         (*FOR_COUNT, *FOR_SCORING),
         ("config", "path", "date_column", "store", *_SCHEDULE, *_SPARK, "format", "top", *_PUBLISHING),
+        usage="[options]",
     ),
 }
 
 
 def library_options(command: str) -> list[str]:
     names = names_in(COMMANDS[command].groups)
+    if command in ("tree", "explain"):  # which have no segments
+        names = [name for name in names if name != "min_rows"]
     return [*names, "features", "exclude"] if command == "history" else names
 
 
