@@ -62,8 +62,8 @@ def _buckets_needed(request: Request, value_bytes: Mapping[Key, float], totals: 
     needed = 1.0
     for key, size in value_bytes.items():
         own = totals[key.group]
-        cells = own.rows * max(request.width(own.statistic), _LEAST_CELLS_PER_VALUE)
-        needed = max(needed, cells / _BUCKET_CELLS, own.rows * size / _BUCKET_BYTES)
+        cells = own.records * max(request.width(own.statistic), _LEAST_CELLS_PER_VALUE)
+        needed = max(needed, cells / _BUCKET_CELLS, own.records * size / _BUCKET_BYTES)
     return min(math.ceil(needed), _MOST_BUCKETS)
 
 

@@ -31,6 +31,7 @@ class Totals:
     unlabelled: int
     by_fold: np.ndarray | None = None  # (layer, stratum, fold), under an entity
     without_entity: int = 0  # rows
+    records: int = 0  # that a scan read for these rows: fewer, under a frequency
 
     @property
     def rows(self) -> int:
@@ -47,6 +48,7 @@ class Totals:
             unlabelled=sum(part.unlabelled for part in parts),
             by_fold=np.sum(folds, 0) if folds else None,
             without_entity=sum(part.without_entity for part in parts),
+            records=sum(part.records for part in parts),
         )
 
 

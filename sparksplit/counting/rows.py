@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -123,16 +123,17 @@ class LabelledChunk:
         names = [self._names[at] for at in seen]
         statistic, amounts = self._target.counted(names, seen_bounds[::folds], amounts, numbers)
         rows = Rows(statistic, labelled, seen_bounds, amounts, by_fold=folds > 1)
+        totals = Totals(statistic, rows.totals(), self._rows_at(unlabelled), records=len(labelled))
         if not rows.by_fold:
-            return rows, Totals(statistic, rows.totals(), self._rows_at(unlabelled))
-        by_fold, nameless = rows.totals(), labelled[self._without_entity.take(labelled)]
-        return rows, Totals(statistic, by_fold.sum(-1), self._rows_at(unlabelled), by_fold, self._rows_at(nameless))
+            return rows, totals
+        nameless = self._rows_at(labelled[self._without_entity.take(labelled)])
+        return rows, replace(totals, cells=totals.cells.sum(-1), by_fold=totals.cells, without_entity=nameless)
 
     def _unlabelled(self, places: np.ndarray) -> tuple[Rows, Totals]:
         amounts, bounds = None if self._amounts is None else self._amounts.take(places, 1), np.array([0, len(places)])
         statistic, amounts = self._target.without_label.counted([None], bounds, amounts, None)
         rows = Rows(statistic, places, bounds, amounts)
-        return rows, Totals(statistic, rows.totals(), 0)
+        return rows, Totals(statistic, rows.totals(), 0, records=len(places))
 
     def _rows_at(self, places: np.ndarray) -> int:
         return len(places) if self._amounts is None else int(self._amounts[ROWS].take(places).sum())

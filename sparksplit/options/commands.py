@@ -45,7 +45,7 @@ SETTINGS = {
     "output": Setting("text", "also write the results to this folder (Parquet) or .csv file"),
     "output_table": Setting("text", "also write the results to this catalog table"),
     "run_date": Setting("text", "the date that results are filed under (default: today)"),
-    "fail_on": Setting("list", "exit with 3 if a feature trips a check, as in 'leak,psi>0.25'"),
+    "fail_on": Setting("list", "exit with 3 if a check trips: 'leak' of a ranking, 'drift,psi>0.25' of changes"),
     "store": Setting("text", "a folder of saved counts"),
     "partition": Setting("text", "the name to save under, usually a date"),
     "last": Setting("number", "the number of days in the window"),

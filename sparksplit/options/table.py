@@ -64,7 +64,7 @@ def _option(default: object, group: str, expected: Expected, help: str) -> Any:
 @dataclass(frozen=True)
 class Options:
     label: str = _option(None, "columns", TEXT, "the column to explain")
-    features: tuple[str, ...] | None = _option(None, "columns", NAMES, "columns to rank (default: all the others)")
+    features: tuple[str, ...] | None = _option(None, "columns", NAMES, "columns to use (default: all the others)")
     exclude: tuple[str, ...] = _option((), "columns", NAMES, "columns to leave out")
     categorical: tuple[str, ...] = _option((), "columns", NAMES, "numbers that are really codes")
     numeric: tuple[str, ...] = _option((), "columns", NAMES, "text that is really numbers")

@@ -78,7 +78,8 @@ def read_checks(texts: Sequence[str], can_compare: bool, can_rank: bool = True) 
             )
         else:
             known = nearest(check.name if check else text, measures if check and check.sign else flags)
-            problems.append(f"fail_on takes flags such as leak and limits such as psi>0.25, not {text!r}. {known}")
+            example = "leak" if can_rank else "drift"
+            problems.append(f"fail_on takes flags such as {example} and limits such as psi>0.25, not {text!r}. {known}")
     return checks, problems
 
 

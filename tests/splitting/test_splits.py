@@ -1,6 +1,7 @@
 """Gains, thresholds and bounds against brute force and scikit-learn."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -92,6 +93,13 @@ def test_same_gain_and_partition_as_scikit_learn(criterion, missing, classes):
     column = x[:, int(best.feature)]
     left = np.where(np.isnan(column), best.rule.missing_branch == 0, column <= best.threshold)
     assert np.array_equal(left, stump.apply(x) == 1)
+
+
+def test_frequencies_add_no_buckets(scans):
+    frame = pd.DataFrame({"x": np.arange(300_000).astype(str), "y": np.arange(300_000) % 2, "n": 1000})
+    for frequency in (None, "n"):
+        ss.rank(frame, "y", features=["x"], frequency=frequency)
+    assert [request.buckets for request in scans] == [0, 2, 0, 2]
 
 
 @pytest.mark.parametrize("values", [12_000, 400_000], ids=["whole", "in buckets"])
