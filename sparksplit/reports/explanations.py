@@ -48,9 +48,8 @@ class Contrast(NamedTuple):
     at_least: Value = None  # of classes with an order, the lowest that the rates include
 
 
-def sentence(split: SplitSummary) -> str:
-    own = contrast(split)
-    return f"Where {split.feature} {in_words(own.branch)}, {own.claim}, against {own.outside} for the rest."
+def sentence(feature: str, own: Contrast) -> str:
+    return f"Where {feature} {in_words(own.branch)}, {own.claim}, against {own.outside} for the rest."
 
 
 def contrast(split: SplitSummary) -> Contrast:

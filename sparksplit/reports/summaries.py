@@ -235,7 +235,7 @@ class BinTableSummary:
 @dataclass(frozen=True, kw_only=True)
 class BinningSummary:
     about: Provenance | None
-    csv: str  # of every bin table
+    csv: str  # of every bin table, for a whole page to offer
     label: LabelSummary
     weight: str | None
     features: int  # how many there are

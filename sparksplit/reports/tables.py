@@ -101,7 +101,7 @@ def bins_table(feature: FeatureSummary, bins: BinsSummary) -> Table:
         )
         rows.append(Row([row["bin"], *counts, *rates], cut_below=place in bins.cuts))
     headings = [Heading("bin", "text"), Heading(counted), Heading(words.shortened(positive, 14)), Heading("rate"), BAR]
-    return Table([*headings, *(Heading(name) for name in ("lift", "WoE"))], rows)
+    return Table([*headings, Heading("lift"), Heading("WoE")], rows)
 
 
 def _means_table(feature: FeatureSummary, bins: BinsSummary, table: pd.DataFrame, counted: str) -> Table:

@@ -156,11 +156,9 @@ def of_rows(label: LabelSummary) -> str:
     return "of the weighted rows" if label.is_weighted else "of rows"
 
 
-def missed_by_cut(line: FeatureLine, bins: BinsSummary | None = None) -> str:
-    if line.kept_by_cut is None:
-        return ""
+def missed_by_cut(line: FeatureLine, bins: BinsSummary) -> str:
     shape = ""
-    if bins and bins.has_rates:
+    if bins.has_rates:
         levels = bins.table["mean" if "mean" in bins.table else "rate"].to_numpy()[: -1 if bins.has_missing else None]
         ends, third = (levels[0], levels[-1]), (levels.max() - levels.min()) / 3
         if levels.min() < min(ends) - third:

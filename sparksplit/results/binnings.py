@@ -239,7 +239,8 @@ class Binning:
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One offline page with every bin table, also written to `path` if given."""
-        return REPORT.saved(views.binning_html(self._for_reports(len(self)), whole_page=True), path, self.inputs)
+        summary = self._for_reports(len(self), self.to_csv())
+        return REPORT.saved(views.binning_html(summary, whole_page=True), path, self.inputs)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -260,11 +261,11 @@ class Binning:
         outcomes = {own.name: (f"{own.name}_{to}", own.outcomes(to, unseen)) for own in self}
         return Encoder({own.name: own.rule for own in self}, outcomes)
 
-    def _for_reports(self, most: int) -> BinningSummary:
+    def _for_reports(self, most: int, csv: str = "") -> BinningSummary:
         return BinningSummary(
             label=self._label,
             about=self.about,
-            csv=self.to_csv() if most >= len(self) else "",
+            csv=csv,
             weight=self.weight,
             features=len(self),
             tables=[feature.for_reports() for feature in list(self)[:most]],

@@ -84,9 +84,9 @@ class Split:
     @property
     def sentence(self) -> str:
         """What the split says, for someone who has never heard of entropy."""
-        return explanations.sentence(self._for_reports())
+        return explanations.sentence(self.feature, self.contrast)
 
-    @property
+    @cached_property
     def contrast(self) -> explanations.Contrast:
         """The parts of its `sentence`."""
         return explanations.contrast(self._for_reports())
