@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from sparksplit.counting.counter import HELD_BYTES, Part
+from sparksplit.counting.counter import HELD_BYTES
 from sparksplit.counting.request import Request, ScanResult
 from sparksplit.engines.shuffle import LocalShuffle
-from sparksplit.engines.stages import Item, Share, Step, merged, shares, slices
+from sparksplit.engines.stages import Item, Share, Step, shares, slices
 from sparksplit.errors import SparksplitError
 from sparksplit.schema.columns import Column
 from sparksplit.sources.source import ArrowSource, Source, SourcePart
@@ -24,6 +24,7 @@ Outcome = TypeVar("Outcome")
 
 _MOST_THREADS = 16  # beyond this, Python's lock is the limit
 _COUNTING_BYTES = 2 * HELD_BYTES  # for all threads together
+_WAITING_BYTES = 192 * 2**20  # with that and scoring, a run stays under 1 GB
 
 
 class LocalEngine:
@@ -40,7 +41,7 @@ class LocalEngine:
         assert isinstance(source, ArrowSource)
         stopping, work = Event(), shares(source, request, self._threads)
         held_bytes = min(HELD_BYTES, _COUNTING_BYTES // max(len(work), 1))
-        with LocalShuffle() as shuffle:
+        with LocalShuffle(_WAITING_BYTES) as shuffle:
 
             def count(share: Share) -> None:
                 share = replace(share, parts=[_Stoppable(part, stopping) for part in share.parts])
@@ -48,12 +49,8 @@ class LocalEngine:
                     shuffle.add(part)
 
             self._each(count, work, stopping)
-            first, *later = steps
-            parts: Iterator[Part] = (total for own in shuffle.by_key() for total in merged(own, request, first))
-            for step in later:
-                parts = merged(parts, request, step)
             result: ScanResult[Any] = ScanResult()
-            for part in parts:
+            for part in shuffle.finished(request, steps):
                 result.update(part)
             return result
 

@@ -20,7 +20,7 @@ from sparksplit.engines.staged_rows import CachedRows
 from sparksplit.engines.stages import Item, Step, shares, slices
 from sparksplit.engines.staging import staged_copy
 from sparksplit.engines.transfer import Transfer, minding_long_rows
-from sparksplit.engines.udfs import FAN_IN, PACKED, Apply, Count, Merge, Read, Sealed, contents, sealed
+from sparksplit.engines.udfs import FAN_IN, PACKED, Apply, Count, CountAndFinish, Merge, Read, Sealed, contents, sealed
 from sparksplit.schema.columns import Column
 from sparksplit.sources.source import ArrowSource, Source, SourcePart
 from sparksplit.sources.spark.failures import explained_failures
@@ -76,7 +76,7 @@ class SparkEngine:
         return list(contents(row.content for row in sorted(rows, key=lambda row: row.shard)))
 
     def scan(self, source: Source, request: Request, steps: Sequence[Step]) -> ScanResult[Any]:
-        """Count in `mapInArrow`, then group by shard and merge and finish in `applyInPandas`: one action."""
+        """Count, then merge and finish each histogram in a pandas UDF: one action."""
         return minding_long_rows(source, lambda: self._scan(source, request, steps))
 
     def staged(self, source: Source, columns: Sequence[Column], many_scans: bool) -> AbstractContextManager[Source]:
@@ -92,20 +92,14 @@ class SparkEngine:
         with explained_failures(), cancelled_on_interrupt(self.spark):
             transfer = Transfer(self.spark)
             if isinstance(source, ArrowSource):
-                partials, tasks = self._count_parts(source, request)
+                finished = self._from_parts(source, request, steps)
             else:
                 slabs = [request.of_features(slab) for slab in _slabs(request.features)]
                 if isinstance(source, Frame):
                     transfer = Transfer.of(source, [slab.columns for slab in slabs])
-                partials, tasks = self._count_frame(source, request, slabs, transfer)
-            shards = self._shards(request, tasks)
-            while tasks > FAN_IN:
-                partials = self._merged(partials, Merge(request, shards, None), "shard", "lane")
-                tasks = math.ceil(tasks / FAN_IN)
-            for step in steps:
-                partials = self._merged(partials, Merge(request, shards, step), "shard")
+                finished = self._shuffled(*self._count_frame(source, request, slabs, transfer), request, steps)
             with transfer.running():
-                rows = partials.collect()
+                rows = finished.collect()
         result: ScanResult[Any] = ScanResult()
         while rows:  # each row is let go once it is unpacked
             for part in contents([rows.pop().content]):
@@ -113,12 +107,24 @@ class SparkEngine:
         result.features = {key: unpacked(one) for key, one in result.features.items()}
         return result
 
-    def _count_parts(self, source: ArrowSource, request: Request) -> tuple[DataFrame, int]:
-        """The packed histograms, and how many tasks count each feature."""
+    def _from_parts(self, source: ArrowSource, request: Request, steps: Sequence[Step]) -> DataFrame:
         work = sealed(shares(source, request, self.tasks))
-        tasks = len(work) // work[0].stride if work else 1
-        count = Count(request, self._shards(request, tasks), work)
-        return self._numbered(len(work)).mapInArrow(shipped(count), PACKED), tasks
+        numbers = self._numbered(len(work))
+        tasks_per_feature = len(work) // work[0].stride if work else 1
+        if tasks_per_feature == 1 and not request.buckets:  # nothing to add up across tasks, so no shuffle
+            return numbers.mapInPandas(shipped(CountAndFinish(request, work, steps)), PACKED)
+        count = Count(request, self._shards(request, tasks_per_feature), work)
+        return self._shuffled(numbers.mapInArrow(shipped(count), PACKED), tasks_per_feature, request, steps)
+
+    def _shuffled(self, partials: DataFrame, tasks: int, request: Request, steps: Sequence[Step]) -> DataFrame:
+        """Merged and finished, where so many `tasks` counted each feature."""
+        shards = self._shards(request, tasks)
+        while tasks > FAN_IN:
+            partials = self._merged(partials, Merge(request, shards, None), "shard", "lane")
+            tasks = math.ceil(tasks / FAN_IN)
+        for step in steps:
+            partials = self._merged(partials, Merge(request, shards, step), "shard")
+        return partials
 
     def _count_frame(
         self, source: Source, request: Request, slabs: Sequence[Request], transfer: Transfer

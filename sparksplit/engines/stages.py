@@ -6,6 +6,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -42,21 +43,28 @@ class Share:
     condition: Condition | None
 
     def count(self, request: Request, held_bytes: int = HELD_BYTES) -> Iterator[Part]:
-        parts, features = list(self.parts), request.features[self.offset :: self.stride]
-        rows = min(self._chunk_rows(request), sum(part.size for part in parts) + 1)
+        return chain.from_iterable(self.by_slab(request, held_bytes))
+
+    def by_slab(self, request: Request, held_bytes: int = HELD_BYTES) -> Iterator[Iterator[Part]]:
+        """The counts of a few features at a time."""
+        # Columns of one type cost about the same, so taking turns in this order evens out the shares and the slabs.
+        features = sorted(request.features, key=lambda column: column.type.id)[self.offset :: self.stride]
+        parts = list(self.parts)
+        rows = min(_chunk_rows(request, self.columnar), sum(part.size for part in parts) + 1)
         slabs = _slab_count(request, features, rows) if self.columnar else 1
         for index in range(slabs):
             slab = features[index::slabs]
             batches = read_parts(parts, request.columns_for(slab), self.condition, rows)
             is_first = index == 0 and self.offset == 0
-            yield from count_batches(batches, request, slab, with_totals=is_first, held_bytes=held_bytes)
+            yield count_batches(batches, request, slab, with_totals=is_first, held_bytes=held_bytes)
 
-    def _chunk_rows(self, request: Request) -> int:
-        rows, columns = chunk_rows(request), max(len(request.columns), 1)
-        if request.pairs:  # every slab has all the firsts
-            return min(rows, _SLAB_CELLS // min(columns, _MOST_SLAB_COLUMNS))
-        # A few columns leave room for longer chunks, and so for fewer histograms to merge.
-        return max(rows, min(_SMALL_SLAB_CELLS // columns, _MOST_CHUNK_ROWS)) if self.columnar else rows
+
+def _chunk_rows(request: Request, columnar: bool) -> int:
+    rows, columns = chunk_rows(request), max(len(request.columns), 1)
+    if request.pairs:  # every slab has all the firsts
+        return min(rows, _SLAB_CELLS // min(columns, _MOST_SLAB_COLUMNS))
+    # A few columns leave room for longer chunks, and so for fewer histograms to merge.
+    return max(rows, min(_SMALL_SLAB_CELLS // columns, _MOST_CHUNK_ROWS)) if columnar else rows
 
 
 def _slab_count(request: Request, features: Sequence[Column], rows: int) -> int:
@@ -76,6 +84,8 @@ def shares(source: ArrowSource, request: Request, tasks: int) -> list[Share]:
     tasks = max(1, min(tasks, rows * (features + _LABEL_COST) // _LEAST_SHARE_CELLS))
     # Sharing out columns also spares the shuffle, since each feature then comes from fewer tasks.
     stride = max(1, min(tasks, features // _WIDE_SHARE_COLUMNS)) if source.columnar else 1
+    if source.columnar and _slab_count(request, request.features, min(_chunk_rows(request, True), rows)) >= tasks:
+        stride = tasks  # each slab reads the label again in any case
     row_shares = _balanced(source.parts, max(1, tasks // stride))
     largest = max(sum(part.size for part in share) for share in row_shares)
     if source.columnar and largest / stride > _MOST_IMBALANCE * rows / tasks:

@@ -13,9 +13,10 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from sparksplit.counting.accumulator import packed
-from sparksplit.counting.counter import Part, count_batches
+from sparksplit.counting.counter import HELD_BYTES, Part, count_batches
 from sparksplit.counting.request import Request
 from sparksplit.engines import wire
+from sparksplit.engines.shuffle import LocalShuffle
 from sparksplit.engines.stages import Item, Share, Step, merged
 from sparksplit.errors import SparksplitError
 from sparksplit.schema.arrays import as_stored, decoded, from_ipc, to_ipc
@@ -28,6 +29,7 @@ PACKED = "shard long, lane long, content binary"
 FAN_IN = 32  # partial histograms of one feature in a pandas group
 _SCHEMA = pa.schema({"shard": pa.int64(), "lane": pa.int64(), "content": pa.binary()})
 _PACKED_BYTES = 16 * 2**20  # handed to the JVM at a time
+_WAITING_BYTES = 32 * 2**20  # of a task's budget, where it finishes its own histograms
 _READ_ROWS = 2**16
 
 PackedRow = tuple[int, int, bytes]
@@ -65,6 +67,10 @@ def contents(blobs: Iterable[bytes]) -> Iterator[Any]:
 def _batch(rows: list[PackedRow]) -> pa.RecordBatch:
     arrays = [pa.array([row[place] for row in rows], field.type) for place, field in enumerate(_SCHEMA)]
     return pa.RecordBatch.from_arrays(arrays, schema=_SCHEMA)
+
+
+def _frame(rows: list[PackedRow]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=_SCHEMA.names)
 
 
 def packed_result(number: int, result: object) -> pa.RecordBatch:
@@ -155,9 +161,30 @@ class Merge:
     def __call__(self, group: pd.DataFrame) -> pd.DataFrame:
         parts = merged(contents(group["content"]), self.request, self.step)
         next_lane = int(group["lane"].iloc[0]) // FAN_IN
-        return pd.DataFrame(
-            [row for rows in _packed(parts, self.shards, next_lane) for row in rows], columns=_SCHEMA.names
-        )
+        return _frame([row for rows in _packed(parts, self.shards, next_lane) for row in rows])
+
+
+@dataclass(frozen=True)
+class CountAndFinish:
+    """For `mapInPandas`, over the numbers of shares that each have all the rows of their features."""
+
+    request: Request
+    shares: Sequence[Share]
+    steps: Sequence[Step]
+
+    def __call__(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        numbers = [number for frame in frames for number in frame["id"]]
+        for rows in _packed(self._finished(numbers), shards=1, lane=0):
+            yield _frame(rows)
+        pa.default_memory_pool().release_unused()
+
+    def _finished(self, numbers: Sequence[int]) -> Iterator[Part]:
+        for number in numbers:
+            for slab in self.shares[number].by_slab(self.request, HELD_BYTES - _WAITING_BYTES):
+                with LocalShuffle(_WAITING_BYTES) as shuffle:
+                    for part in slab:
+                        shuffle.add(part)
+                    yield from shuffle.finished(self.request, self.steps)
 
 
 @dataclass(frozen=True)

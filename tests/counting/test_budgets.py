@@ -23,7 +23,7 @@ def test_handing_over_early_and_spilling_change_nothing(monkeypatch, options):
     expected = ss.rank(table, "y", **options)
     spilled, spill = [], shuffle.LocalShuffle._spilled
     monkeypatch.setattr(shuffle.LocalShuffle, "_spilled", lambda *given: spilled.append(1) or spill(*given))
-    monkeypatch.setattr(shuffle, "MEMORY_BYTES", 50_000)
+    monkeypatch.setattr("sparksplit.engines.local._WAITING_BYTES", 50_000)
     monkeypatch.setattr(local, "HELD_BYTES", 1000)
     monkeypatch.setattr(counter, "CHUNK_ROWS", 1000)
     monkeypatch.setattr(counter, "GROUPED_CHUNK_ROWS", 1000)
