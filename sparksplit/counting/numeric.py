@@ -1,8 +1,7 @@
 """The kernel for numbers: one column of one chunk in, one histogram out.
 
 There are two ways to the same histogram: add each row to its bin where it stands, or sort the rows and measure the
-runs. A later pass has nearly as many bins as rows, and sorts. A first pass takes the way that is faster for the
-column on this machine.
+runs. A later pass has nearly as many bins as rows, and sorts. A first pass sorts where this machine does that faster.
 """
 
 from __future__ import annotations
@@ -17,16 +16,14 @@ import pyarrow as pa
 from sparksplit.counting.bins import Windows, fitting_shift, gathered_bins
 from sparksplit.counting.histograms import NumericHistogram
 from sparksplit.counting.rows import Rows
-from sparksplit.counting.slots import extremes, needs_hashing, slots_of
+from sparksplit.counting.slots import extremes, slots_of
 from sparksplit.limits import MAX_BINS
 from sparksplit.schema.arrays import keys_of, raw_numbers
 from sparksplit.schema.cells import bin_sizes
 from sparksplit.schema.values import from_key
 
 _SAMPLED_KEYS = 2 * MAX_BINS  # enough that the sample's shift is close to the whole chunk's
-_LEAST_SORTED_ROWS = 2**14  # fewer would not repay the trial
-_TRIAL_ROWS = 2**17  # sorting slows as rows grow, so not far short of a chunk
-_AWKWARD_COST = 2.5
+_TRIAL_ROWS = 2**14
 _WHOLE_KEY = 63  # a shift that leaves only the sign
 
 
@@ -68,51 +65,38 @@ def _first_pass(numbers: np.ndarray, rows: Rows, missing: np.ndarray) -> Numeric
             cells = rows.tally(numbers, highest - lowest + 1)
             seen = np.flatnonzero(bin_sizes(cells))
             return NumericHistogram(rows.statistic, cells.take(seen, -1), missing, seen + lowest, seen + lowest)
-    if len(numbers) <= MAX_BINS:
-        return _by_bin(numbers, rows, missing, 0)
-    sample = np.sort(numbers[:: max(len(numbers) // _SAMPLED_KEYS, 1)])
-    # Any sample of the keys needs no larger a shift than all of them, so this is a safe start.
-    shift = fitting_shift(keys_of(sample))
-    may_sort = rows.amounts is None and not rows.by_fold and len(numbers) >= _LEAST_SORTED_ROWS
-    if may_sort and _cost_of_sorting() < _cost_of_adding(_prefixes(sample, shift), len(numbers)):
-        return _by_sorting(numbers, rows, missing, shift)
-    return _by_bin(numbers, rows, missing, shift)
+    shift = 0
+    if len(numbers) > MAX_BINS:
+        # Any sample of the keys needs no larger a shift than all of them, so this is a safe start.
+        shift = fitting_shift(np.sort(keys_of(numbers[:: max(len(numbers) // _SAMPLED_KEYS, 1)])))
+    if rows.amounts is None and not rows.by_fold and len(numbers) >= _TRIAL_ROWS and _sorts_fast():
+        numbers, rows = _sorted_within_strata(numbers, rows)
+        starts, stops = _runs(_prefixes(numbers, shift), rows.bounds)
+        return _by_run(numbers, starts, stops, rows, missing, shift)
+    return _by_bin(numbers, _prefixes(numbers, shift), rows, missing, shift)
 
 
 @cache
-def _cost_of_sorting() -> float:
-    """Against adding each row to its bin. With the processor's vector instructions, numpy sorts many times faster."""
+def _sorts_fast() -> bool:
+    """numpy's sort is many times faster where it has the processor's widest vector instructions."""
     numbers = np.random.default_rng(0).random(_TRIAL_ROWS)
-    shift = fitting_shift(np.sort(keys_of(numbers[:_SAMPLED_KEYS])))
-
-    def sort() -> None:
-        _runs(_prefixes(np.sort(numbers), shift), np.array([0, len(numbers)]))
-
-    def add() -> None:
-        slots, count = slots_of(_prefixes(numbers, shift))
-        extremes(numbers, slots, count)
-        np.bincount(slots)
-
-    sorting, adding = (min(timeit.repeat(work, number=1, repeat=3)) for work in (sort, add))
-    return sorting / adding
+    slots = (numbers * MAX_BINS).astype(np.intp)
+    sorting, scattering = (
+        min(timeit.repeat(work, number=1, repeat=3))
+        for work in (lambda: np.sort(numbers), lambda: extremes(numbers, *slots_of(slots.copy())))
+    )
+    return sorting < scattering
 
 
-def _cost_of_adding(sampled_ids: np.ndarray, rows: int) -> float:
-    """Against the usual. It is slow where bins must be hashed, or where a few of them hold most rows."""
-    has_long_runs = np.count_nonzero(sampled_ids[1:] != sampled_ids[:-1]) < len(sampled_ids) // 8
-    span = int(sampled_ids.max()) - int(sampled_ids.min())
-    return _AWKWARD_COST if has_long_runs or needs_hashing(span, rows) else 1.0
-
-
-def _by_sorting(numbers: np.ndarray, rows: Rows, missing: np.ndarray, shift: int) -> NumericHistogram:
-    numbers, rows = _sorted_within_strata(numbers, rows)
-    starts, stops = _runs(_prefixes(numbers, shift), rows.bounds)
-    return _by_run(numbers, starts, stops, rows, missing, shift)
-
-
-def _by_bin(numbers: np.ndarray, rows: Rows, missing: np.ndarray, shift: int) -> NumericHistogram:
-    """If the shift leaves too many bins, it grows."""
-    slots, count = slots_of(_prefixes(numbers, shift))
+def _by_bin(
+    numbers: np.ndarray,
+    bin_ids: np.ndarray,
+    rows: Rows,
+    missing: np.ndarray,
+    shift: int,
+) -> NumericHistogram:
+    """Rows with equal `bin_ids` share a bin. If that leaves too many bins, the shift grows."""
+    slots, count = slots_of(bin_ids)
     slot_lows, slot_highs = extremes(numbers, slots, count)
     bin_of_slot, low, high, shift = gathered_bins(keys_of(slot_lows), keys_of(slot_highs), shift, None)
     return NumericHistogram(rows.statistic, rows.tally(bin_of_slot.take(slots), len(low)), missing, low, high, shift)

@@ -9,14 +9,10 @@ _MOST_RANGE_PER_ROW = 32  # up to here, a table over the whole range is faster t
 _HAS_FAST_AT = np.lib.NumpyVersion(np.__version__) >= "1.25.0"  # before that, `ufunc.at` is far slower than pandas
 
 
-def needs_hashing(span: int, rows: int) -> bool:
-    return span > _MOST_RANGE_PER_ROW * rows
-
-
 def slots_of(integers: np.ndarray) -> tuple[np.ndarray, int]:
     """Each row's slot, and how many slots there are. `integers` is overwritten."""
     lowest, highest = int(integers.min()), int(integers.max())
-    if integers.dtype == object or needs_hashing(highest - lowest, len(integers)):
+    if integers.dtype == object or highest - lowest > _MOST_RANGE_PER_ROW * len(integers):
         slots, distinct = pd.factorize(integers)
         return slots, len(distinct)
     integers -= lowest

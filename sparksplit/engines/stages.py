@@ -30,6 +30,8 @@ _WIDE_SHARE_COLUMNS = 128  # fewer would not repay reading the label again
 _LEAST_SHARE_CELLS = 2**18  # less work than this does not repay a task
 _LABEL_COST = 4  # arranging the rows by label costs about as much as counting this many features
 _MOST_IMBALANCE = 1.2
+_MOST_SHARED_PARTS = 4096  # that every task holds the list of
+_MOST_EVEN_CELL_BYTES = 12  # past this, one column of long text may outweigh a task's other columns
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,8 @@ def shares(source: ArrowSource, request: Request, tasks: int) -> list[Share]:
     tasks = max(1, min(tasks, rows * (features + _LABEL_COST) // _LEAST_SHARE_CELLS))
     # Sharing out columns also spares the shuffle, since each feature then comes from fewer tasks.
     stride = max(1, min(tasks, features // _WIDE_SHARE_COLUMNS)) if source.columnar else 1
-    if source.columnar and _slab_count(request, request.features, min(_chunk_rows(request, True), rows)) >= tasks:
-        stride = tasks  # each slab reads the label again in any case
+    if _suits_whole_columns(source, request, rows, tasks):
+        stride = tasks
     row_shares = _balanced(source.parts, max(1, tasks // stride))
     largest = max(sum(part.size for part in share) for share in row_shares)
     if source.columnar and largest / stride > _MOST_IMBALANCE * rows / tasks:
@@ -93,6 +95,13 @@ def shares(source: ArrowSource, request: Request, tasks: int) -> list[Share]:
         row_shares = _balanced(source.parts, fewer)
         stride = min(features, math.ceil(tasks / len(row_shares)))
     return [Share(parts, at, stride, source.columnar, source.condition) for parts in row_shares for at in range(stride)]
+
+
+def _suits_whole_columns(source: ArrowSource, request: Request, rows: int, tasks: int) -> bool:
+    """Each slab reads the label again in any case, so a task may as well take its slabs over all the rows."""
+    if not source.columnar or len(source.parts) > _MOST_SHARED_PARTS or source.cell_bytes > _MOST_EVEN_CELL_BYTES:
+        return False
+    return _slab_count(request, request.features, min(_chunk_rows(request, columnar=True), rows)) >= tasks
 
 
 def _balanced(parts: Sequence[SourcePart], count: int) -> list[list[SourcePart]]:

@@ -59,7 +59,8 @@ def _in_files(frame: Frame, columns: Sequence[Column], tasks: int, cleanup: Exit
     with transfer.running():
         written = rows.coalesce(tasks).mapInArrow(shipped(write), PACKED).collect()
     parts = list(contents(row.content for row in written))
-    return ArrowSource(columns=frame.columns, description=frame.description, parts=parts)
+    cell_bytes = sum(len(part.place) for part in parts) / max(sum(part.size for part in parts) * len(columns), 1)
+    return ArrowSource(columns=frame.columns, description=frame.description, parts=parts, cell_bytes=cell_bytes)
 
 
 def _in_cache(frame: Frame, columns: Sequence[Column], tasks: int, cleanup: ExitStack) -> Source:

@@ -138,6 +138,7 @@ def _as_spark_reads(array: pa.Array, column: Column) -> pa.Array:
 class Footer:
     layout: Layout
     row_groups: list[int]  # the rows in each
+    nbytes: int  # of their values, before compression
     spark_only: str  # why, if so
 
 
@@ -151,7 +152,13 @@ def parquet_source(files: Sequence[File], partition_columns: Sequence[Column], m
         first_files.setdefault(footer.layout, file)
         parts += _parts(file, footer.layout, footer.row_groups)
     columns = named_apart(with_partition_columns(_unified(first_files), partition_columns))
-    return ArrowSource(columns=columns, parts=parts, description=counted(len(files), "Parquet file"))
+    cells = sum(part.size for part in parts) * len(columns)
+    return ArrowSource(
+        columns=columns,
+        parts=parts,
+        description=counted(len(files), "Parquet file"),
+        cell_bytes=sum(footer.nbytes for footer in footers) / max(cells, 1),
+    )
 
 
 def _footers(files: Sequence[File]) -> list[Footer]:
@@ -166,8 +173,9 @@ def _footers(files: Sequence[File]) -> list[Footer]:
             layout, reason = layouts[signature]
             if not reason and has_julian_dates(parquet, list(layout.columns.values())):
                 reason = "its earliest dates are in Spark's legacy calendar"
-            sizes = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
-            footers.append(Footer(layout, sizes, reason))
+            groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+            nbytes = sum(group.total_byte_size for group in groups)
+            footers.append(Footer(layout, [group.num_rows for group in groups], nbytes, reason))
     return footers
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -55,6 +56,7 @@ class ArrowSource(Source):
     parts: Sequence[SourcePart]
     condition: Condition | None = None
     on_driver: bool = False  # its parts are in this process, or within its reach alone
+    cell_bytes: float = math.inf  # on average, where that is known: long text makes it large
 
     def on_executors(self, columns: Sequence[Column]) -> Sequence[SourcePart]:
         """Parts with these columns that an executor can read."""

@@ -121,7 +121,7 @@ def test_sorting_and_adding_in_place_give_the_same_counts(monkeypatch, classes):
     columns = {"x": x, "single": x.astype(np.float32), "wide": (x * 1e9).astype(np.int64)}
     columns["exact"] = pa.array(columns["wide"], mask=x > 3).cast(pa.decimal128(30, 2))
     table, counted = pa.table(columns | {"y": random.integers(0, classes, 50_000)}), []
-    for cost in (np.inf, 0):
-        monkeypatch.setattr("sparksplit.counting.numeric._cost_of_sorting", lambda cost=cost: cost)
+    for sorts in (False, True):
+        monkeypatch.setattr("sparksplit.counting.numeric._sorts_fast", lambda sorts=sorts: sorts)
         counted.append(ss.count(table, "y").to_pandas())
     assert counted[0].equals(counted[1]) and counted[0]["rows"].sum() == 4 * 50_000

@@ -90,6 +90,32 @@ def test_every_core_gets_an_even_share(sizes, tasks):
     assert len(work) >= tasks and max(cells) <= 1.25 * sum(cells) / tasks
 
 
+def test_tasks_take_whole_columns_unless_long_text_would_hold_one_up(tmp_path):
+    table = wide_table(30)
+    notes = pa.array([f"{row:08}" * 100 for row in range(len(table))])
+    strides = []
+    for own in (table, table.append_column("notes", notes)):
+        source = open_data(write_parquet(own, tmp_path, 4), Options(), False).source
+        strides.append({share.stride for share in shares(source, Request(ClassTarget(None), tuple(source.columns)), 2)})
+    assert strides == [{2}, {1}]
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "s0", "weight": "w"}])
+def test_whole_columns_are_scored_without_a_shuffle(spark, jobs, tmp_path, options):
+    table = wide_table(30).append_column("w", pa.array(np.arange(20_000) % 3 + 0.5))
+    path, found = write_parquet(table, tmp_path, 4), []
+    assert jobs(lambda: found.append(ss.rank(path, "y", **options))) == 1  # a shuffle would be a job of its own
+    expected = ss.rank(table, "y", **options)
+    for one, other in zip([*found, *found[0].segments.values()], [expected, *expected.segments.values()], strict=True):
+        assert_same(one, other)
+
+
+def test_a_mistake_met_in_whole_columns_is_named(spark, tmp_path):
+    table = wide_table(30).append_column("w", pa.array([1.0] * 19_999 + [-1.0]))
+    with pytest.raises(ss.SparksplitError, match="weight column 'w' holds -1"):
+        ss.rank(write_parquet(table, tmp_path, 4), "y", weight="w")
+
+
 @pytest.mark.parametrize("seconds", [0.05, 2])
 def test_ctrl_c_cancels_the_running_jobs(spark, seconds):
     tracker = spark.sparkContext.statusTracker()
