@@ -74,5 +74,9 @@ TRENDS = Expected(
     "choices",
 )
 ANYTHING = Expected("a value", lambda value: True)
-CHARACTER = Expected("one character", lambda value: isinstance(value, str) and len(value) == 1, "character")
+DELIMITER = Expected(
+    "one ASCII character, other than a quote or a line break",
+    lambda value: isinstance(value, str) and len(value) == 1 and value.isascii() and value not in '"\r\n\0',
+    "character",
+)
 ENCODING = Expected("an encoding such as utf-8 or cp1252", _is_encoding)

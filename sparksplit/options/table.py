@@ -14,7 +14,7 @@ from sparksplit.errors import nearest
 from sparksplit.limits import MAX_CLASSES, MAX_FITTED_BINS
 from sparksplit.options.expected import (
     ANYTHING,
-    CHARACTER,
+    DELIMITER,
     ENCODING,
     MARKERS,
     NAMES,
@@ -128,7 +128,7 @@ class Options:
 
     header: bool = _option(True, "text files", SWITCH, "without one, columns are named _c0, _c1, ...")
     delimiter: str | None = _option(
-        None, "text files", CHARACTER, "the separator, 'tab' or 'space' (default: detected)"
+        None, "text files", DELIMITER, "the separator, 'tab' or 'space' (default: detected)"
     )
     encoding: str | None = _option(None, "text files", ENCODING, "default: detected")
     skip_rows: int | None = _option(None, "text files", whole(0), "lines above the header (default: detected)")
@@ -244,7 +244,7 @@ def _tidied(value: object, expected: Expected) -> object:
         return tuple(str(name) for name in _as_tuple(value))
     if expected is TEXT and isinstance(value, Integral) and not isinstance(value, bool):
         return str(value)  # pandas allows numbers as column names
-    if expected is CHARACTER and value in ("tab", "\\t", "space"):
+    if expected is DELIMITER and value in ("tab", "\\t", "space"):
         return " " if value == "space" else "\t"
     return value
 

@@ -71,9 +71,9 @@ SAVED = {
     "padded title": "Report;;;;\n;;;;\n" + written(delimiter=";"),
     "separator hint": "sep=;\n" + written(delimiter=";"),
     "group names": "Money,Time,Place,Place,Outcome\n" + written(),
-    "empty rows and columns": written(lineterminator=",,\n").replace(
-        "Paris,002,Yes,,\n", "Paris,002,Yes,,\n   \n,,,,,,\n"
-    )
+    "empty rows and columns": written()
+    .replace("\n", ",,\n")
+    .replace("Paris,002,Yes,,\n", "Paris,002,Yes,,\n   \n,,,,,,\n")
     + ",,,,,,\n\n",
     "repeated header": written().replace("Paris,002,Yes\n", "Paris,002,Yes\n" + ",".join(HEADER) + "\n"),
     "label in capitals": written(label=lambda n, y: y.lower() if n == 3 else y).replace(",y\n", ",Y\n", 1),
@@ -261,3 +261,10 @@ def test_any_text_gets_one_type_however_it_is_divided(cells, parts):
     whole = typed(cells)
     assert whole is None or len(whole) == len(cells)
     assert typed(cells, parts) == whole
+
+
+@pytest.mark.parametrize("delimiter", ['"', "\n", "§"])
+def test_a_delimiter_that_cannot_be_parsed_is_refused(tmp_path, delimiter):
+    (path := tmp_path / "rows.csv").write_text("x§y\n1§0\n2§1\n", "utf-8")
+    with pytest.raises(ss.SparksplitError, match="delimiter must be one ASCII character"):
+        ss.rank(path, "y", delimiter=delimiter)
