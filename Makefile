@@ -1,4 +1,5 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
 RUN = PATH="$(CURDIR)/.venv/bin:$$PATH" scripts/with-java
 PYTEST = pytest --quiet --numprocesses 2 --dist loadfile
 
@@ -9,7 +10,7 @@ demo: .venv/.ready
 	$(RUN) spark-submit jobs/rank_features.py build/churn --label churned --top 5 --report build/report.html
 	@echo "The same as a page: build/report.html"
 
-test: .venv/.ready .venv-oldest/.ready  # one test runs a cluster's workers on the oldest stack
+test: .venv/.ready .venv-oldest/.ready .venv-driver/.ready
 	$(RUN) $(PYTEST)
 
 test-oldest: .venv-oldest/.ready
@@ -30,7 +31,13 @@ bench: .venv/.ready
 	touch $@
 
 .venv-oldest/.ready: pyproject.toml constraints-oldest.txt
-	$(PYTHON) -m venv .venv-oldest
+	$(OLDEST_PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable '.[spark,xlsx]' \
 		hypothesis ipykernel openpyxl psutil pytest pytest-xdist scikit-learn
+	touch $@
+
+# One test drives workers on the oldest stack with new libraries. Spark wants one version of Python at both ends.
+.venv-driver/.ready: pyproject.toml constraints.txt
+	$(OLDEST_PYTHON) -m venv .venv-driver
+	.venv-driver/bin/pip install --quiet --constraint constraints.txt --editable .
 	touch $@

@@ -23,7 +23,7 @@ def day_of_rows(number: int, rows: int, seed: int = 0) -> pd.DataFrame:
             "day": start.date(),
             "event_time": start + pd.to_timedelta(random.integers(0, 86_400, rows), "s"),
             "sequence": sequence + 2 * np.arange(rows) // 3,
-            "weekday": start.dayofweek,
+            "weekday": start.day_of_week,
             "contract": contract,
             "fee": fee,
             "calls": random.poisson(1.2, rows),

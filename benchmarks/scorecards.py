@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from optbinning import BinningProcess
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold
@@ -19,6 +19,8 @@ from benchmarks.real_tables import real_tables
 
 def _theirs(rows: pd.DataFrame, labels: pd.Series) -> Any:
     """At most six bins of at least 5%, with a rate that only rises or only falls."""
+    from optbinning import BinningProcess
+
     text = [name for name in rows.columns if rows[name].dtype == object]
     trends = {name: {"monotonic_trend": "auto_asc_desc"} for name in rows.columns if name not in text}
     process = BinningProcess(
@@ -32,6 +34,9 @@ def _ours(rows: pd.DataFrame, labels: pd.Series) -> ss.Binning:
 
 
 def against_optbinning(run: Run) -> None:
+    if not find_spec("optbinning"):
+        print("\nThe suite scorecards was not run: optbinning needs Python 3.14 or earlier.")
+        return
     lines = []
     for name, rows, labels in real_tables():
         if labels.nunique() == 2:

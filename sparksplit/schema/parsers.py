@@ -119,7 +119,7 @@ def _moments(text: pa.Array, pattern: str, arrow_type: pa.DataType) -> pa.Array:
         month = number(part("month"))
     year = np.where(pc.binary_length(part("year")).to_numpy() == 2, year + np.where(year < 69, 2000, 1900), year)
     first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = first.astype("datetime64[D]") + (day - 1)
+    days = first.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     valid = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == first)
     valid &= (hour < 24) & (minute < 60) & (second < 60)
     if arrow_type == pa.date32():

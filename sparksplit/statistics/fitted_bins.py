@@ -126,7 +126,7 @@ def _have_own_rates(cells: np.ndarray, statistic: TargetStatistic, unlisted: np.
     luck = statistic.null(totals).multiway_luck(value_sizes(everything), information)
     surely_real = information.gain(everything) - luck * (1 + 3 * math.sqrt(2 / values))
     allowed = max(_OF_IMPURITY * information.impurity(totals), _OF_INFORMATION * surely_real)
-    of_a_large_value = statistic.information_of_bits(statistic.degrees / (2 * rows_in(totals) * math.log(2)))
+    of_a_large_value = statistic.information_of_bits(statistic.degrees / (2 * float(rows_in(totals)) * math.log(2)))
     has_rate = beyond_chi_squares(statistic.deviances(cells, totals), statistic.degrees) > 0
     largest = np.argsort(-sizes, kind="stable")[: int(allowed / max(luck / values, of_a_large_value))]
     # Sorted by rate, values that expect only a few rows of the minority would make bins that are pure by chance.

@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pytest
 
 from tests.support import PROJECT, mixed_table, write_parquet
 
-OLDEST = PROJECT / ".venv-oldest"
+OLDEST, DRIVER = PROJECT / ".venv-oldest", PROJECT / ".venv-driver"
 
 
 def free_port():
@@ -24,13 +23,13 @@ def free_port():
 @pytest.fixture
 def cluster(tmp_path):
     """The master's URL, and the environment of its Spark: 3.5, since Spark 4 refuses the oldest pandas."""
-    if not OLDEST.exists() or int(pa.__version__.split(".")[0]) < 15:
-        pytest.skip("this needs a driver on the newest stack, and workers from `make .venv-oldest/.ready`")
+    if not (OLDEST.exists() and DRIVER.exists()) or int(pa.__version__.split(".")[0]) < 15:
+        pytest.skip("this runs under `make test`, which sets up its driver and workers")
     home = next(OLDEST.glob("lib/python*/site-packages/pyspark"))
     environment = os.environ | {
         "SPARK_HOME": str(home),
         "PYSPARK_PYTHON": str(OLDEST / "bin" / "python"),
-        "PYSPARK_DRIVER_PYTHON": sys.executable,
+        "PYSPARK_DRIVER_PYTHON": str(DRIVER / "bin" / "python"),
     }
     port = free_port()
     master, address = f"spark://127.0.0.1:{port}", ["--host", "127.0.0.1", "--webui-port", "0"]

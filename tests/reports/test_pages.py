@@ -70,7 +70,7 @@ def test_five_thousand_features_stay_under_two_megabytes():
 @pytest.mark.parametrize("start", [51.5, np.datetime64("2024-01-01T10:00", "us")])
 def test_chart_labels_tell_a_narrow_band_apart(start):
     steps = np.arange(2000)
-    x = start + (steps * 1.234e-9 if isinstance(start, float) else steps * 1_000_000)
+    x = start + (steps * 1.234e-9 if isinstance(start, float) else steps * np.timedelta64(1, "s"))
     mix, curve = ss.rank(pa.table({"x": x, "y": steps > 700}), "y")["x"].plot().axes
     for labels in (mix.get_yticklabels(), curve.get_xticklabels()):
         assert len({label.get_text() for label in labels}) == len(labels) > 2
