@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,16 +77,17 @@ class ParquetPart:
 def stated_ranges(column: Column, parts: Sequence[ParquetPart]) -> list[tuple[int, int] | None]:
     """The lowest and highest value of a column of integers in each row group; None where the footer does not say."""
     ranges: list[tuple[int, int] | None] = []
-    for part in parts:
-        own = part.layout.find(column.path)
-        if own is None or own.stored != pa.int64() or column.name in part.file.partition:
+    for _, of_one_file in groupby(parts, lambda part: part.file.path):
+        first, *others = of_one_file
+        file, own = first.file, first.layout.find(column.path)
+        if own is None or own.stored != pa.int64() or column.name in file.partition:
             return [None]
-        with part.file.named_in_errors("Parquet"), part.file.filesystem.open_input_file(part.file.path) as stream:
+        with file.named_in_errors("Parquet"), file.filesystem.open_input_file(file.path) as stream:
             metadata = pq.read_metadata(stream)
         places = [at for at in range(metadata.num_columns) if metadata.schema.column(at).path == ".".join(own.path)]
         if len(places) != 1:
             return [None]
-        for index in part.row_groups:
+        for index in (index for part in (first, *others) for index in part.row_groups):
             stated = metadata.row_group(index).column(places[0]).statistics
             ranges.append((stated.min, stated.max) if stated is not None and stated.has_min_max else None)
     return ranges
