@@ -24,6 +24,8 @@ from benchmarks import tables
 from benchmarks.harness import Run, local_spark, report
 
 _TEN = {"floats": 5, "integers": 3, "strings": 2}
+_WITH_ENTITY = "600k x 40, 60 classes, entity and weights"
+_ROLES = {_WITH_ENTITY: {"entity": "customer", "weight": "w"}}
 _COMMAND = """
 from sparksplit.cli.main import main
 main()
@@ -42,7 +44,7 @@ def shapes(run: Run) -> None:
     report(
         "In-process, as a command",
         ["shape", "s", "peak MB"],
-        ((name, *_command(path)) for name, path in inputs.items()),
+        ((name, *_command(path, _ROLES.get(name, {}))) for name, path in inputs.items()),
     )
 
 
@@ -52,11 +54,12 @@ def _text_file(run: Run, rows: int) -> str:
     return path
 
 
-def _command(path: str) -> tuple[float, int]:
+def _command(path: str, roles: dict[str, str]) -> tuple[float, int]:
     """Its seconds, and its peak memory as the kernel recorded it."""
+    flags = [f"--{role}={column}" for role, column in roles.items()]
     start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, "-c", _COMMAND, "rank", path, "--label", "label", "--categorical", "label"],
+        [sys.executable, "-c", _COMMAND, "rank", path, "--label", "label", "--categorical", "label", *flags],
         capture_output=True,
         check=True,
     )
@@ -83,10 +86,18 @@ def _bulky(run: Run) -> dict[str, str]:
             "label": pa.array(random.integers(0, 1000, rows)),
         }
 
+    def customers(random: np.random.Generator, rows: int) -> dict[str, pa.Array]:
+        return {f"x{at}": pa.array(random.normal(size=rows)) for at in range(40)} | {
+            "customer": pa.array(random.integers(0, 50_000, rows)),
+            "w": pa.array(random.random(rows)),
+            "label": pa.array(random.integers(0, 60, rows)),
+        }
+
     shapes = {
         "300k notes of 2 kB": (notes, 300_000),
         "20k x 100, 1,000 classes": (numbers, 20_000),
         "200k IDs, 1,000 classes": (ids, 200_000),
+        _WITH_ENTITY: (customers, 600_000),
     }
     return {
         name: tables.write(run.folder / make.__name__, make, run.rows(rows), run.seed)
@@ -97,9 +108,10 @@ def _bulky(run: Run) -> dict[str, str]:
 def _by_both_readers(
     spark: SparkSession, name: str, path: str, check: Callable[[ss.Ranking], None] | None = None
 ) -> Iterator[tuple[Any, ...]]:
+    options = {"categorical": ["label"]} | _ROLES.get(name, {})
     for reader, data in (("path", lambda: path), ("DataFrame", lambda: spark.read.parquet(path).where("label >= 0"))):
         try:
-            ranking, measured = _measured(spark, lambda data=data: ss.rank(data(), "label", categorical=["label"]))
+            ranking, measured = _measured(spark, lambda data=data: ss.rank(data(), "label", **options))
         except ss.SparksplitError as error:
             yield name, reader, f"failed: {str(error)[:120]}", "", "", "", ""
             continue

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from sparksplit.counting.bins import Windows
 from sparksplit.counting.categorical import bytes_per_value, is_too_large
 from sparksplit.counting.histograms import CategoricalHistogram, Histogram, Totals
 from sparksplit.counting.packing import Mergeable, Packed
@@ -55,6 +57,7 @@ class Accumulator:
         for key in list(self._waiting):
             if (total := self._take_sum(key)) is not None:
                 yield ScanResult(features={key: total})
+                del total  # before the next is added up
         totals = {group: Totals.merged(parts) for group, parts in self._totals.items()}
         self._totals.clear()
         yield ScanResult(totals=totals, too_large=dict(self.too_large))
@@ -69,8 +72,7 @@ class Accumulator:
         waiting = self._take(key)
         if len(waiting) == 1:
             return waiting[0]
-        parts = [one.unpacked(dtype=None) if isinstance(one, Packed) else one for one in waiting]
-        total = type(parts[0]).merged(parts, self._request.windows.get(key))
+        total = _sum_of(waiting, self._request.windows.get(key))
         if self._request.buckets or not isinstance(total, CategoricalHistogram):
             return total
         if is_too_large(total.values, self._request.width(total.statistic)):
@@ -86,6 +88,18 @@ class Accumulator:
     def _give_up(self, key: Key, value_bytes: float) -> None:
         self._take(key)
         self.too_large[key] = max(value_bytes, self.too_large.get(key, 0.0))
+
+
+def _sum_of(partials: Sequence[Partial], windows: Windows | None) -> Mergeable:
+    parts: list[Any] = [one.bins if isinstance(one, Packed) else one for one in partials]
+    if not isinstance(parts[0], Histogram):
+        return type(parts[0]).merged(parts, windows)
+    # Packed, a histogram of many classes and folds may be a thirtieth of its size.
+    cells = (
+        (one.unpacked(dtype=None) if isinstance(one, Packed) else part).cells
+        for one, part in zip(partials, parts, strict=True)
+    )
+    return type(parts[0]).merged(parts, windows, cells)
 
 
 def packed(partial: Partial) -> Partial:

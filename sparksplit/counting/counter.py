@@ -87,9 +87,12 @@ def _counted(
         rows_by_group = {group: rows for group, (rows, _) in grouped.items() if len(rows.order)}
         for part in _count_chunk(chunk, features, rows_by_group, request, accumulator.too_large):
             accumulator.add(part)
-            if accumulator.nbytes > budget:
+            # Adding up histograms takes room for two of them unpacked, which with many classes and folds is much.
+            room = max(budget - 2 * sum(one.nbytes for one in part.features.values()), budget // 4)
+            del part  # or it would stay while the next is counted
+            if accumulator.nbytes > room:
                 accumulator.compact()
-                if accumulator.nbytes > budget * 3 // 4:  # or compacting again would soon be due
+                if accumulator.nbytes > room * 3 // 4:  # or compacting again would soon be due
                     yield from accumulator.drain()
         if request.buckets:
             pa.default_memory_pool().release_unused()  # arrays of ever-changing sizes leave much of the pool idle

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,6 +20,8 @@ from sparksplit.schema.values import python_values
 from sparksplit.splitting.rule import Rule
 
 _BLOCK_CELLS = 2**20  # histograms are added this many cells at a time, so that a long pile needs no copy of itself
+
+Cells = Iterator[np.ndarray]  # of each of some histograms in turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +69,11 @@ class Histogram(ABC):
 
     @classmethod
     @abstractmethod
-    def merged(cls, parts: Sequence[Self], windows: Windows | None = None) -> Self:
-        """The histogram of all their rows. Those counted inside `windows` merge by them."""
+    def merged(cls, parts: Sequence[Self], windows: Windows | None = None, cells: Cells | None = None) -> Self:
+        """The histogram of all their rows. Those counted inside `windows` merge by them.
+
+        `cells` stand in for the parts' own, so that large ones can be unpacked one at a time.
+        """
 
     @abstractmethod
     def to_arrow(self, column: Column) -> dict[str, pa.Array]:
@@ -121,21 +126,23 @@ class Histogram(ABC):
 
 
 def _added(
-    parts: Sequence[Histogram], slots: np.ndarray, length: int
+    parts: Sequence[Histogram], own_cells: Cells | None, slots: np.ndarray, length: int
 ) -> tuple[TargetStatistic, np.ndarray, np.ndarray]:
     """The statistic, cells and missing rows of a sum, given the slot of every bin of every part in turn."""
     statistic = parts[0].statistic.combined([part.statistic for part in parts[1:]])
     missing = np.sum([part.statistic.aligned(part.missing, statistic) for part in parts], 0)
     cells, start = np.zeros((*missing.shape, length)), 0
+    own_cells = own_cells or (part.cells for part in parts)
     block: list[np.ndarray] = []
     for number, part in enumerate(parts, 1):
-        block.append(part.statistic.aligned(part.cells, statistic))
+        block.append(part.statistic.aligned(next(own_cells), statistic))
         if number == len(parts) or sum(one.size for one in block) >= _BLOCK_CELLS:
             joined = np.concatenate(block, -1) if len(block) > 1 else block[0]
             stop = start + joined.shape[-1]
             for index in np.ndindex(missing.shape):
                 cells[index] += np.bincount(slots[start:stop], joined[index], length)
             block, start = [], stop
+            del joined  # before the next part is unpacked
     return statistic, cells, missing
 
 
@@ -152,10 +159,10 @@ class NumericHistogram(Histogram):
         return self.cells.nbytes + self.low.nbytes + self.high.nbytes
 
     @classmethod
-    def merged(cls, parts: Sequence[Self], windows: Windows | None = None) -> Self:
+    def merged(cls, parts: Sequence[Self], windows: Windows | None = None, cells: Cells | None = None) -> Self:
         lows, highs = np.concatenate([part.low for part in parts]), np.concatenate([part.high for part in parts])
         slots, low, high, shift = gathered_bins(lows, highs, max(part.shift for part in parts), windows)
-        return cls(*_added(parts, slots, len(low)), low, high, shift)
+        return cls(*_added(parts, cells, slots, len(low)), low, high, shift)
 
     def to_arrow(self, column: Column) -> dict[str, pa.Array]:
         return {"low": array_from_keys(self.low, column.type), "high": array_from_keys(self.high, column.type)}
@@ -215,9 +222,9 @@ class CategoricalHistogram(Histogram):
         return self.cells.nbytes + self.values.nbytes
 
     @classmethod
-    def merged(cls, parts: Sequence[Self], windows: Windows | None = None) -> Self:
+    def merged(cls, parts: Sequence[Self], windows: Windows | None = None, cells: Cells | None = None) -> Self:
         values = pc.dictionary_encode(pa.concat_arrays([part.values for part in parts]))
-        return cls(*_added(parts, values.indices.to_numpy(), len(values.dictionary)), values.dictionary)
+        return cls(*_added(parts, cells, values.indices.to_numpy(), len(values.dictionary)), values.dictionary)
 
     def to_arrow(self, column: Column) -> dict[str, pa.Array]:
         return {"value": self.values}

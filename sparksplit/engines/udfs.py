@@ -184,6 +184,7 @@ class CountAndFinish:
                 with LocalShuffle(_WAITING_BYTES) as shuffle:
                     for part in slab:
                         shuffle.add(part)
+                        del part  # which the shuffle may have packed
                     yield from shuffle.finished(self.request, self.steps)
 
 
