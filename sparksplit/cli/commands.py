@@ -265,7 +265,7 @@ def scheduled(run: Invocation) -> list[str]:
         run.values = from_file | run.values
     run.require("date_column", "store", "run_date")
     if bool(run.get("path")) == bool(run.get("table")):
-        run.problems.append("Give the data as path or as table, and not both.")
+        run.problems.append("Give the data as either path (--path) or table (--table).")
     own = {name: run.get(name, default) for name, default in _SCHEDULE.items()}
     run.problems += schedule_problems(run.get("date_column", "day"), run.get("run_date", "yesterday"), *own.values())
     _checks(run, can_compare=True)

@@ -43,7 +43,8 @@ def _run(arguments: Sequence[str], spark_defaults: Path | None) -> list[str]:
     flags = [f"--{name.replace('_', '-')}" for name in (*library_options(command), *COMMANDS[command].settings)]
     problems = [f"There is no option {word}. {nearest(word, flags)}" for word in unknown if word.startswith("-")]
     if unknown and not problems:
-        problems = [f"{unknown[0]!r} belongs to no option. Put paths first, and separate a list's items with commas."]
+        paths_go = "Give a path with --path" if "--path" in flags else "Put paths first"
+        problems = [f"{unknown[0]!r} belongs to no option. {paths_go}, and separate a list's items with commas."]
 
     from sparksplit.cli import commands
     from sparksplit.cli.invocations import Invocation

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,8 +31,8 @@ def _is_rows_or_share(value: object) -> bool:
 
 def _is_encoding(value: object) -> bool:
     try:
-        return bool(isinstance(value, str) and codecs.lookup(value))
-    except LookupError:
+        return isinstance(value, str) and isinstance("a".encode(value), bytes)  # codecs such as hex are not for text
+    except (LookupError, ValueError):
         return False
 
 

@@ -76,6 +76,8 @@ def roots(location: Location) -> list[Root]:
 def listed_under(root: Root) -> list[FileInfo]:
     if root.info.type == FileType.File:
         return [root.info]
+    if root.info.type != FileType.Directory:
+        raise SparksplitError(f"{root.location} is a pipe or a device, which cannot be read twice. Save it to a file.")
     return root.location.filesystem.get_file_info(FileSelector(root.info.path, recursive=True))
 
 

@@ -189,3 +189,8 @@ def test_output_table(spark, cli, path):
     }
     spark.range(3).write.saveAsTable("theirs")
     assert (cli("rank", path, "--label", "y", "--output-table", "theirs")[0], spark.table("theirs").count()) == (2, 3)
+
+
+def test_the_scheduled_job_says_how_to_give_a_path(cli):
+    status, _, errors = cli("scheduled", "rows.csv", "--label", "y")
+    assert status == 2 and "Give a path with --path" in errors

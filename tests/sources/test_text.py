@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import os
 from datetime import date, datetime, timedelta
 
 import pandas as pd
@@ -268,3 +269,19 @@ def test_a_delimiter_that_cannot_be_parsed_is_refused(tmp_path, delimiter):
     (path := tmp_path / "rows.csv").write_text("x§y\n1§0\n2§1\n", "utf-8")
     with pytest.raises(ss.SparksplitError, match="delimiter must be one ASCII character"):
         ss.rank(path, "y", delimiter=delimiter)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [("utf-8", "Name its encoding"), ("utf-16", "Name its encoding"), ("hex", "must be an encoding")],
+)
+def test_a_wrong_encoding_is_named_even_if_only_the_header_shows_it(tmp_path, encoding, message):
+    (path := tmp_path / "rows.csv").write_text("größe,y\n1,0\n2,1\n", "cp1252")
+    with pytest.raises(ss.SparksplitError, match=message):
+        ss.rank(path, "y", encoding=encoding)
+
+
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "rows.csv")
+    with pytest.raises(ss.SparksplitError, match="is a pipe.*Save it to a file"):
+        ss.rank(tmp_path / "rows.csv", "y")

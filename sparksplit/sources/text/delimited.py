@@ -48,8 +48,7 @@ class DelimitedFile:
         """`usual_encoding` is the one that was named for earlier files. It is taken for text that is not Unicode."""
         with file.named_in_errors("delimited text"):
             encoding = options.encoding or _encoding(file, usual_encoding)
-            with _text(file, encoding, errors="replace") as text:
-                lines = list(islice(text, HEAD_ROWS + (options.skip_rows or 0)))
+            lines = _first_lines(file, encoding, HEAD_ROWS + (options.skip_rows or 0))
             if (".arff" in file.path.lower()[-9:] or is_arff(lines)) and options.skip_rows is None:
                 with _text(file, encoding, errors="replace") as text:
                     return cls(file, options, encoding, ",", arff_header(text, file.path), True, is_arff=True)
@@ -57,6 +56,8 @@ class DelimitedFile:
             _refuse_spaces(lines, options, file.path)
         delimiter = options.delimiter or max(_DELIMITERS, key=partial(_regularity, lines, options))
         header = find_header(_rows(lines, delimiter), options, file.path)
+        if options.encoding and any("\ufffd" in name for name in header.names):
+            _first_lines(file, encoding, header.last_line, errors="strict")  # the parse of the rows skips the header
         padded = delimiter == " " or any(re.search(f'{re.escape(delimiter)} +"[^"]', line) for line in lines)
         return cls(file, options, encoding, delimiter, header, padded)
 
@@ -102,10 +103,7 @@ class DelimitedFile:
                 options = self.options if self._has_end else replace(self.options, skip_footer=0)
                 yield from data_rows(self._quotes_closed(batches), self.header, options, self.file.path, dropped)
             except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
-                raise SparksplitError(
-                    f"{self.file.path} cannot be read as {self.encoding} text ({error}). Check that its quotes are "
-                    f"closed, or name its encoding, as in {flag('encoding', 'cp1252')}."
-                ) from None
+                raise _unreadable(self.file, self.encoding, error) from None
 
     def _parsed_by_arrow(self, dropped: Counter[str]) -> Iterator[pa.RecordBatch]:
         ragged: list[SparksplitError] = []
@@ -249,6 +247,22 @@ def _bytes(file: File) -> pa.NativeFile:
 def _text(file: File, encoding: str, errors: str = "strict") -> io.TextIOWrapper:
     without_mark = "utf-8-sig" if encoding.lower().replace("_", "-") in ("utf-8", "utf8") else encoding
     return io.TextIOWrapper(_bytes(file), without_mark, errors, newline="")
+
+
+def _first_lines(file: File, encoding: str, count: int, errors: str = "replace") -> list[str]:
+    try:
+        with _text(file, encoding, errors) as text:
+            return list(islice(text, count))
+    except UnicodeError as error:
+        raise _unreadable(file, encoding, error) from None
+
+
+def _unreadable(file: File, encoding: str, error: Exception) -> SparksplitError:
+    quotes = "Name" if isinstance(error, UnicodeError) else "Check that its quotes are closed, or name"
+    return SparksplitError(
+        f"{file.path} cannot be read as {encoding} text ({error}). {quotes} its encoding, as in "
+        f"{flag('encoding', 'cp1252')}."
+    )
 
 
 def _encoding(file: File, usual: str | None) -> str:
