@@ -24,6 +24,7 @@ from sparksplit.schema.arrays import dictionary_codes, prepared
 from sparksplit.schema.columns import Column
 
 HELD_BYTES = 144 * 2**20  # with a chunk and the libraries, a worker stays under 500 MB
+_BULKY_WIDTH = 256  # from here one histogram may take 8 MB or more
 _MOST_PREFILTERED = 16  # with more windows, nearly every row is near one
 
 Part = ScanResult[Partial]
@@ -84,18 +85,22 @@ def _counted(
         if with_totals:
             accumulator.add(ScanResult(totals={group: totals for group, (_, totals) in grouped.items()}))
 
+        is_bulky = request.width(statistics[0]) >= _BULKY_WIDTH
+        if is_bulky:
+            pa.default_memory_pool().release_unused()
         rows_by_group = {group: rows for group, (rows, _) in grouped.items() if len(rows.order)}
         for part in _count_chunk(chunk, features, rows_by_group, request, accumulator.too_large):
             accumulator.add(part)
             # Adding up histograms takes room for two of them unpacked, which with many classes and folds is much.
-            room = max(budget - 2 * sum(one.nbytes for one in part.features.values()), budget // 4)
+            room = max(budget - 2 * sum(one.nbytes for one in part.features.values()), budget // 8)
             del part  # or it would stay while the next is counted
             if accumulator.nbytes > room:
                 accumulator.compact()
                 if accumulator.nbytes > room * 3 // 4:  # or compacting again would soon be due
                     yield from accumulator.drain()
-        if request.buckets:
-            pa.default_memory_pool().release_unused()  # arrays of ever-changing sizes leave much of the pool idle
+        del chunk, labelled  # before the next is read
+        if request.buckets or is_bulky:
+            pa.default_memory_pool().release_unused()  # what the pool keeps idle is no use to numpy
     yield from accumulator.drain()
 
 

@@ -21,6 +21,7 @@ from sparksplit.schema.columns import Column
 
 _LARGEST_AMOUNT = 1e100  # sums of their squares must fit a double
 _FEW_STRATA = 8  # up to here, a tally per stratum is faster than one of all
+_MOST_JOINT_CELLS = 2**20  # and past this, one of all would take too much room beside its copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,18 +52,18 @@ class Rows:
         amounts = [None] if self.amounts is None else list(self.amounts)
         if self.statistic.repeats_rows:
             amounts.pop()
-        if strata > _FEW_STRATA:
+        cells = np.empty((self.shape[0], strata, length))
+        if strata > _FEW_STRATA and cells[0].size <= _MOST_JOINT_CELLS:
             codes = codes + np.repeat(np.arange(strata) * length, np.diff(self.bounds))
-            tallies = [np.bincount(codes, layer, strata * length) for layer in amounts]
+            for own, layer in zip(cells, amounts, strict=False):
+                own[:] = np.bincount(codes, layer, strata * length).reshape(strata, length)
         else:
-            tallies = [
-                np.bincount(codes[stratum], None if layer is None else layer[stratum], length)
-                for layer in amounts
-                for stratum in self.slices()
-            ]
+            for place, stratum in enumerate(self.slices()):
+                for own, layer in zip(cells, amounts, strict=False):
+                    own[place] = np.bincount(codes[stratum], None if layer is None else layer[stratum], length)
         if self.statistic.repeats_rows:
-            tallies.append(tallies[ROWS])
-        return np.array(tallies, np.float64).reshape(*self.shape, length)
+            cells[-1] = cells[ROWS]
+        return cells.reshape(*self.shape, length)
 
     def at(self, places: np.ndarray) -> Rows:
         """The rows at these ascending places in `order`."""

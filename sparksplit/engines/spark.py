@@ -35,6 +35,7 @@ _LEAST_ELASTIC_TASKS = 200  # Spark's own default for a shuffle
 _FRAME_TASKS_PER_CORE = 3  # a DataFrame's partitions may be uneven
 _SLAB_FEATURES = 512  # whose histograms a task can hold to the end
 _SHARDS_PER_SLOT = 4  # keys are hashed to shards, so several for each task or bucket even out the collisions
+_FOLDED_COST = 8  # a packed histogram in folds takes about as much room as this many plain ones
 _ASSUMED_GROUPS = 16  # segments or days are not known before the scan
 _probed_cores: WeakKeyDictionary[SparkSession, int] = WeakKeyDictionary()
 
@@ -168,7 +169,8 @@ class SparkEngine:
         histograms = len(request.only) if request.only is not None else len(request.features) * groups
         if request.buckets:
             return _SHARDS_PER_SLOT * histograms * request.buckets
-        histograms_per_shard = max(FAN_IN // tasks, 1)
+        partials_per_shard = FAN_IN // _FOLDED_COST if request.entity else FAN_IN
+        histograms_per_shard = max(partials_per_shard // tasks, 1)
         to_fit_memory = math.ceil(histograms / histograms_per_shard)
         to_use_every_core = min(histograms, _SHARDS_PER_SLOT * self.tasks)
         return max(to_fit_memory, to_use_every_core, 1)

@@ -69,10 +69,16 @@ def _chunk_rows(request: Request, columnar: bool) -> int:
     return max(rows, min(_SMALL_SLAB_CELLS // columns, _MOST_CHUNK_ROWS)) if columnar else rows
 
 
-def _slab_count(request: Request, features: Sequence[Column], rows: int) -> int:
+def _slab_cells(request: Request, features: Sequence[Column]) -> int:
     """Each slab reads the footers, and arranges the rows, again."""
-    is_cheap = not (request.pairs or request.grouping or request.entity) and len(features) < _WIDE_SHARE_COLUMNS
-    slab_columns = min((_SMALL_SLAB_CELLS if is_cheap else _SLAB_CELLS) // rows, _MOST_SLAB_COLUMNS)
+    if request.entity and not request.pairs:  # histograms in folds need the room, and twice that with weights
+        return _SMALL_SLAB_CELLS // (2 if request.target.weight else 1)
+    is_cheap = not (request.pairs or request.grouping) and len(features) < _WIDE_SHARE_COLUMNS
+    return _SMALL_SLAB_CELLS if is_cheap else _SLAB_CELLS
+
+
+def _slab_count(request: Request, features: Sequence[Column], rows: int) -> int:
+    slab_columns = min(_slab_cells(request, features) // rows, _MOST_SLAB_COLUMNS)
     for_cells = math.ceil(len(features) / slab_columns - 0.25)  # a slab may be a quarter over
     for_texts = math.ceil(sum(column.type == pa.string() for column in features) / _MOST_SLAB_TEXTS)
     return max(for_cells, for_texts, 1)
