@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from sparksplit.counting.accumulator import packed
-from sparksplit.counting.counter import HELD_BYTES, Part, count_batches
+from sparksplit.counting.counter import Part, count_batches
 from sparksplit.counting.request import Request
 from sparksplit.engines import wire
 from sparksplit.engines.shuffle import LocalShuffle
@@ -29,7 +29,8 @@ PACKED = "shard long, lane long, content binary"
 FAN_IN = 32  # partial histograms of one feature in a pandas group
 _SCHEMA = pa.schema({"shard": pa.int64(), "lane": pa.int64(), "content": pa.binary()})
 _PACKED_BYTES = 16 * 2**20  # handed to the JVM at a time
-_WAITING_BYTES = 32 * 2**20  # of a task's budget, where it finishes its own histograms
+# A task that finishes its own histograms can hand them over early at little cost, and needs room to score them.
+_OWN_HELD_BYTES, _WAITING_BYTES = 56 * 2**20, 32 * 2**20
 _READ_ROWS = 2**16
 
 PackedRow = tuple[int, int, bytes]
@@ -180,7 +181,7 @@ class CountAndFinish:
 
     def _finished(self, numbers: Sequence[int]) -> Iterator[Part]:
         for number in numbers:
-            for slab in self.shares[number].by_slab(self.request, HELD_BYTES - _WAITING_BYTES):
+            for slab in self.shares[number].by_slab(self.request, _OWN_HELD_BYTES):
                 with LocalShuffle(_WAITING_BYTES) as shuffle:
                     for part in slab:
                         shuffle.add(part)
