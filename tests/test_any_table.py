@@ -62,7 +62,8 @@ def test_everything_holds(tmp_path_factory, table, scoring, counting):
     try:
         ranking = ss.rank(table, "y", by="g", min_rows=1, **scoring, **counting)
     except ss.SparksplitError as error:
-        assert "no rows" in str(error)
+        has_idle_marker = "missing_values" in counting and pa.string() not in table.schema.types
+        assert "no rows" in str(error) or (has_idle_marker and "cannot occur" in str(error))
         return
     assert json.loads(ranking.to_json())["rows"] == ranking.rows == sum(one.rows for one in ranking.segments.values())
     for feature in ranking:

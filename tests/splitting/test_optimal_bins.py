@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import sparksplit as ss
@@ -31,7 +31,8 @@ def exhaustive(counts, measure, most, least, signs):
             bins = np.add.reduceat(counts, [0, *starts])
             amounts = bins @ np.arange(bins.shape[1]) if measure is variance_removed else bins[:, -1]
             steps = np.diff(amounts / bins.sum(1))
-            if bins.sum(1).min() >= least * counts.sum() - 1e-9 and any((sign * steps >= 0).all() for sign in signs):
+            follows_trend = any(sign == 0 or (sign * steps > 1e-10).all() for sign in signs)
+            if bins.sum(1).min() >= least * counts.sum() - 1e-9 and follows_trend:
                 best = max(best, measure(bins))
     return best
 
@@ -45,6 +46,7 @@ def exhaustive(counts, measure, most, least, signs):
     st.sampled_from([("auto", (1, -1)), ("ascending", (1,)), ("descending", (-1,)), (None, (0,))]),
     st.sampled_from(["frequency", "weight"]),
 )
+@example(1192, 3, information_gain, 2, 0, ("auto", (1, -1)), "frequency")  # the best cut leaves the rate level
 def test_the_program_equals_exhaustive_search(seed, values, measure, most, least, trend, role):
     counts = np.random.default_rng(seed).integers(1, 30, (values, 2 if measure is information_value else 3))
     rows = pd.DataFrame([(x, y, n) for (x, y), n in np.ndenumerate(counts)], columns=list("xyn"))
