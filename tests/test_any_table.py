@@ -77,7 +77,8 @@ def test_everything_holds(tmp_path_factory, table, scoring, counting):
     assert again["holdout_gain"].tolist() == pytest.approx(again["gain"].tolist())
     assert str(ranking) and str(ranking[0])
 
-    store, counts = tmp_path_factory.mktemp("store"), ss.count(table, "y", by="g", **counting)
+    listed = [feature.name for feature in ranking]  # or a store would leave out any that look like IDs
+    store, counts = tmp_path_factory.mktemp("store"), ss.count(table, "y", by="g", features=listed, **counting)
     counts.save(store, "all")
     assert ss.load(store).rank(min_rows=1, **scoring).records() == ranking.records()
     assert not ss.compare(counts, counts + counts).to_pandas()["psi_p_value"].lt(0.01).any()
@@ -117,7 +118,8 @@ def test_everything_holds_for_a_numeric_label(tmp_path_factory, table, data, spl
     assert again["holdout_gain"].tolist() == pytest.approx(again["gain"].tolist())
     assert str(ranking) and ranking.to_html()
 
-    store, counts = tmp_path_factory.mktemp("store"), ss.count(table, "y", by="g", **counting)
+    listed = [feature.name for feature in ranking]
+    store, counts = tmp_path_factory.mktemp("store"), ss.count(table, "y", by="g", features=listed, **counting)
     counts.save(store, "all")
     assert ss.load(store).rank(min_rows=1, split=split).records() == ranking.records()
     assert not ss.compare(counts, counts + counts).drifted and len(counts.to_pandas())
