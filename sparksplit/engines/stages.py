@@ -92,7 +92,7 @@ def shares(source: ArrowSource, request: Request, tasks: int) -> list[Share]:
     tasks = max(1, min(tasks, rows * (features + _LABEL_COST) // _LEAST_SHARE_CELLS))
     # Sharing out columns also spares the shuffle, since each feature then comes from fewer tasks.
     stride = max(1, min(tasks, features // _WIDE_SHARE_COLUMNS)) if source.columnar else 1
-    if _suits_whole_columns(source, request, rows, tasks):
+    if _suits_whole_columns(source, request, tasks):
         stride = tasks
     row_shares = _balanced(source.parts, max(1, tasks // stride))
     largest = max(sum(part.size for part in share) for share in row_shares)
@@ -103,11 +103,14 @@ def shares(source: ArrowSource, request: Request, tasks: int) -> list[Share]:
     return [Share(parts, at, stride, source.columnar, source.condition) for parts in row_shares for at in range(stride)]
 
 
-def _suits_whole_columns(source: ArrowSource, request: Request, rows: int, tasks: int) -> bool:
-    """Each slab reads the label again in any case, so a task may as well take its slabs over all the rows."""
+def _suits_whole_columns(source: ArrowSource, request: Request, tasks: int) -> bool:
+    """Each slab reads the label again in any case, so a task may as well take its slabs over all the rows.
+
+    A short table needs fewer slabs, but then its label costs little.
+    """
     if not source.columnar or len(source.parts) > _MOST_SHARED_PARTS or source.cell_bytes > _MOST_EVEN_CELL_BYTES:
         return False
-    return _slab_count(request, request.features, min(_chunk_rows(request, columnar=True), rows)) >= tasks
+    return _slab_count(request, request.features, _chunk_rows(request, columnar=True)) >= tasks
 
 
 def _balanced(parts: Sequence[SourcePart], count: int) -> list[list[SourcePart]]:
